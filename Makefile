@@ -1,0 +1,54 @@
+# make          the C library: build/libtpool.a and build/libtpool.so
+# make test     the C and Go tests
+#
+# SANITIZE=thread, or any other -fsanitize list, instruments the C code; CPPFLAGS=-DTPOOL_POSIX picks
+# the plain POSIX back end; RUN=qemu-aarch64 runs the C tests through a launcher. Give each such
+# variant a BUILD folder of its own.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+GO ?= go
+
+version_part = $(shell sed -n 's/^.define TPOOL_VERSION_$(1) //p' csrc/tpool.h)
+MAJOR := $(call version_part,MAJOR)
+VERSION := $(MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
+
+ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -Wall -Wextra -Icsrc $(CPPFLAGS) $(CFLAGS) \
+	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+
+HEADERS := $(wildcard csrc/*.h)
+OBJECTS := $(patsubst csrc/%.c,$(BUILD)/obj/%.o,$(wildcard csrc/*.c))
+C_TESTS := $(patsubst csrc/test/%.c,$(BUILD)/test/%,$(wildcard csrc/test/*_test.c))
+
+.PHONY: all test test-c test-go clean
+all: $(BUILD)/libtpool.a $(BUILD)/libtpool.so
+
+$(BUILD)/obj/%.o: csrc/%.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition -c $< -o $@
+
+$(BUILD)/libtpool.a: $(OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+# nodelete: the helper thread outlives a dlclose, so its code must too.
+$(BUILD)/libtpool.so: $(OBJECTS)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libtpool.so.$(MAJOR),-z,nodelete $^ -o $@
+	ln -sf libtpool.so $@.$(MAJOR)
+
+$(BUILD)/test/%: csrc/test/%.c $(wildcard csrc/test/*.h) $(BUILD)/libtpool.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $< $(BUILD)/libtpool.a $(LDFLAGS) $(TEST_LDFLAGS) -o $@
+
+test: test-c test-go
+
+test-c: $(C_TESTS)
+	@set -e; for test in $^; do echo $$test; $(RUN) $$test; done
+
+test-go:
+	$(GO) test -timeout 5m ./...
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(wildcard mk/*.mk)

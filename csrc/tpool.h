@@ -1,0 +1,353 @@
+/* tpool: a work-stealing thread pool whose tasks may block.
+ *
+ * This header is the C reference. It stands alone, as C11 or C++.
+ *
+ * An int result is 0 or a positive errno value. These mean the same everywhere:
+ *
+ *   EAGAIN     the queue is full
+ *   ESHUTDOWN  the executor is closing, or its shutdown cancelled the work
+ *   EDEADLK    the call could never return, and did nothing
+ *   ETIMEDOUT  the timeout passed
+ *   ENOMEM     no memory; the call accepted nothing that it does not report
+ *   EINVAL     a NULL handle or function, or a value out of range
+ *
+ * A constructor returns NULL and sets errno. Any thread may make any call, as long as the handles
+ * it passes stay valid until the call returns. Whatever happened before a submit is visible to the
+ * task, and whatever the task did is visible after a wait for it. A task must return: no longjmp,
+ * exception or pthread_exit may leave it. Executors do not survive fork; the child may make new ones.
+ */
+#ifndef TPOOL_H
+#define TPOOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* ---- Version and limits ---- */
+
+#define TPOOL_VERSION_MAJOR 0
+#define TPOOL_VERSION_MINOR 1
+#define TPOOL_VERSION_PATCH 0
+#define TPOOL_VERSION (TPOOL_VERSION_MAJOR * 10000 + TPOOL_VERSION_MINOR * 100 + TPOOL_VERSION_PATCH)
+
+/* The TPOOL_VERSION that the library was built with. */
+int tpool_version(void);
+
+/* Whether the library offers all that this header declares. */
+static inline bool tpool_version_matches(void) {
+    return tpool_version() / 10000 == TPOOL_VERSION_MAJOR && tpool_version() / 100 >= TPOOL_VERSION / 100;
+}
+
+#define TPOOL_MAX_PARALLELISM 4096
+#define TPOOL_MAX_THREADS 32768
+#define TPOOL_MAX_QUEUE_SIZE (1 << 30)
+#define TPOOL_MIN_STACK_SIZE (1 << 16)
+#define TPOOL_MAX_STACK_SIZE (1 << 30)
+#define TPOOL_MAX_VIEW_DEPTH 1024
+#define TPOOL_MAX_CPUS 1024
+
+#define TPOOL_UNBOUNDED SIZE_MAX /* as a queue size */
+#define TPOOL_FOREVER INT64_MAX  /* as a timeout; timeouts are relative, in nanoseconds */
+
+/* ---- Executors ---- */
+
+/* An executor: a pool, a view or a lane. A submit is "inside" when it comes from a task of the
+ * same pool (views included) or lane, and "outside" otherwise. */
+typedef struct tpool tpool_t;
+
+typedef void (*tpool_fn)(void *arg);
+
+/* Once a task is accepted, either fn or cancel runs, once. cancel may be NULL; it runs on any
+ * thread, without a permit, and must not wait for the executor. */
+typedef struct {
+    tpool_fn fn;
+    void *arg;
+    tpool_fn cancel;
+} tpool_task_t;
+
+/* A zero field takes its default. The constructor copies what it needs. */
+typedef struct {
+    int parallelism;         /* permits; default: the CPUs that affinity and the cgroup quota allow */
+    int min_threads;         /* started by the constructor and never retired; default 1 */
+    int max_threads;         /* default parallelism + 512 */
+    bool no_overdraft;       /* never exceed parallelism, even to break a deadlock */
+    size_t queue_size;       /* outside tasks not yet started, or TPOOL_UNBOUNDED; default 4096 */
+    int64_t idle_timeout_ns; /* after which a spare thread retires; default 10 s */
+
+    const char *name;  /* of the threads; the OS keeps 15 bytes; default "tpool" */
+    size_t stack_size; /* default 8 MiB */
+    const int *cpus;   /* the affinity of every thread; default: the process's */
+    size_t cpu_count;
+    bool cpu_per_permit; /* the holder of permit i runs on cpus[i % cpu_count] alone */
+    int nice;            /* absolute, -20 to 19; 0 leaves it alone */
+
+    /* On each thread, before its first task: 0 or an errno value. The constructor reports a
+     * failure on one of the first min_threads; a later one only means fewer workers. */
+    int (*on_start)(void *hook_arg);
+    tpool_fn on_stop; /* on each thread whose on_start succeeded */
+
+    /* Lanes only, both or neither: share the thread with an event loop. The lane calls sleep when
+     * it has no task, and now and then between tasks. wake, called on any thread, must make the
+     * current or else the next sleep return, and must not call this library. */
+    tpool_fn sleep;
+    tpool_fn wake;
+
+    void *hook_arg;
+} tpool_config_t;
+
+/* The *_sized calls let the structs grow under libtpool.so. Use their inline wrappers. */
+tpool_t *tpool_create_sized(const tpool_config_t *config, size_t size);
+tpool_t *tpool_lane_create_sized(const tpool_config_t *config, size_t size);
+int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first)(tpool_t *lane, void *arg),
+                         void *arg);
+
+/* A pool with default settings; parallelism 0 is the default too. */
+tpool_t *tpool_create(int parallelism);
+
+/* errno is EINVAL, ENOMEM, EAGAIN (no thread), on_start's result, or the OS's answer to a
+ * thread setting. A NULL config means the defaults. */
+static inline tpool_t *tpool_create_with(const tpool_config_t *config) {
+    return tpool_create_sized(config, sizeof *config);
+}
+
+/* A lane: one new thread, for life, that starts its tasks in order. parallelism, min_threads and
+ * max_threads must be 0 or 1. */
+static inline tpool_t *tpool_lane_create(const tpool_config_t *config) {
+    return tpool_lane_create_sized(config, sizeof *config);
+}
+
+/* Makes the calling thread a lane until the lane is closed. first is its first task; the handle it
+ * gets is valid until this call returns, unless retained. Thread settings outlast the call, and
+ * stack_size is unused. EBUSY if the thread already belongs to an executor. */
+static inline int tpool_lane_run(const tpool_config_t *config, void (*first)(tpool_t *lane, void *arg), void *arg) {
+    return tpool_lane_run_sized(config, sizeof *config, first, arg);
+}
+
+/* Views limit a pool or another view. They have a queue, of their parent's size, but no threads.
+ * Under limit_running a blocked task frees its slot, which shares out CPU. Under limit_in_flight
+ * it keeps the slot, which guards a resource. A view keeps its parent's memory alive. */
+tpool_t *tpool_limit_running(tpool_t *parent, int n);
+tpool_t *tpool_limit_in_flight(tpool_t *parent, int n);
+
+typedef enum { TPOOL_LIMIT_RUNNING, TPOOL_LIMIT_IN_FLIGHT } tpool_limit_t;
+
+/* Either view with a queue size of its own; 0 takes the parent's. */
+tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_size);
+
+/* Sets a pool's parallelism, up to its max_threads, or a view's limit. Tasks above a lowered
+ * limit run on to their next boundary. */
+int tpool_resize(tpool_t *executor, int n);
+
+/* Whether the caller is a task of this executor or of a view below it. */
+bool tpool_current(const tpool_t *executor);
+
+/* ---- Submitting ---- */
+
+/* Outside submits wait for room, as a blocking section if the caller is a task. Inside submits
+ * never wait and are never refused as full. */
+int tpool_submit(tpool_t *executor, tpool_fn fn, void *arg);
+int tpool_try_submit(tpool_t *executor, tpool_fn fn, void *arg);
+
+/* ETIMEDOUT if there is no room in time; with a timeout of 0, EAGAIN. */
+int tpool_submit_timed(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns);
+
+/* Accepts a prefix of tasks, all n if the result is 0. accepted may be NULL. */
+int tpool_submit_batch(tpool_t *executor, const tpool_task_t *tasks, size_t n, size_t *accepted);
+
+/* A one-shot notice. Set fn and arg and zero the rest. fn runs on any thread and must be brief. */
+typedef struct tpool_notice {
+    tpool_fn fn;
+    void *arg;
+    struct tpool_notice *next, *prev; /* the library's, like the flags */
+    bool armed, takes_place;
+} tpool_notice_t;
+
+/* Arms notice to fire when a place frees or the executor begins to close. Another submitter may
+ * still take the place first. EALREADY (there is room now) and ESHUTDOWN arm nothing; EBUSY if it
+ * is armed already. The notice must stay valid until its fn is called or it is cancelled. */
+int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice);
+
+/* Disarms a notice of room. false means that its fn has been or is about to be called. */
+bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice);
+
+/* ---- Blocking sections ---- */
+
+/* Between these calls the task's permit serves other tasks; end waits to get one back. Sections
+ * nest. Off a pool or on a lane they do nothing. A task's end closes those left open, and an
+ * unmatched end is ignored. Both keep errno. */
+void tpool_blocking_begin(void);
+void tpool_blocking_end(void);
+
+/* ---- Waiting for work ----
+ *
+ * In a task, each of these runs the awaited work inline when it may, never an unrelated task,
+ * and is otherwise a blocking section. */
+
+/* Submits and waits. EDEADLK for a cycle of calls through a lane. */
+int tpool_do(tpool_t *executor, tpool_fn fn, void *arg);
+
+/* Runs a and b, in parallel if a permit is free, and returns after both. They may run one after
+ * the other, so neither may wait for the other. It cannot fail in a task of executor. */
+int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg);
+
+/* Calls body on disjoint ranges that cover [0, n), sized by how long they take. */
+int tpool_for(tpool_t *executor, size_t n, void (*body)(size_t lo, size_t hi, void *arg), void *arg);
+
+/* A set of tasks to wait for or cancel together. It keeps its executor's memory alive. */
+typedef struct tpool_group tpool_group_t;
+
+tpool_group_t *tpool_group_create(tpool_t *executor);
+
+/* Waits for room like tpool_submit. ECANCELED once the group is cancelled. */
+int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task);
+
+/* Waits until each accepted task has run or been cancelled. ECANCELED or ESHUTDOWN tells that a
+ * task was cancelled, and by which. EDEADLK if the caller occupies a serial executor (a lane, or
+ * an in-flight limit of 1) on which another's task of the group has yet to start. */
+int tpool_group_wait(tpool_group_t *group);
+
+/* Cancels the tasks that have not started and refuses later ones. */
+void tpool_group_cancel(tpool_group_t *group);
+
+/* Gives up the handle without waiting; accepted tasks still run. */
+void tpool_group_release(tpool_group_t *group);
+
+/* Runs fn once on each live thread of a pool or lane, between its tasks, and waits for them all.
+ * A task that calls it runs its own thread's share inline. */
+int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg);
+
+/* ---- Ending ----
+ *
+ * The calls that wait answer EDEADLK in a task of the executor or of a view below it. */
+
+/* Waits until nothing is queued or running in the executor or the views below it. */
+int tpool_wait(tpool_t *executor);
+
+/* Refuses outside submits from now on, lets accepted tasks and their inside submits finish, and
+ * joins every thread. A view drains only itself and the views below it. The handle stays valid,
+ * and the call may be repeated. */
+int tpool_close(tpool_t *executor);
+
+/* Begins that close without waiting, so a task may call it. */
+int tpool_begin_close(tpool_t *executor);
+
+/* Closes, but when the timeout passes cancels what has not started, refuses inside submits too,
+ * and returns ETIMEDOUT. Started joins and loops finish. A later tpool_close waits for the rest. */
+int tpool_shutdown(tpool_t *executor, int64_t timeout_ns);
+
+/* tpool_close, then, if that succeeded, tpool_release. */
+int tpool_destroy(tpool_t *executor);
+
+/* Handles are counted. The last release never waits and loses no task: the executor drains and
+ * then frees itself. Both accept NULL. */
+tpool_t *tpool_retain(tpool_t *executor);
+void tpool_release(tpool_t *executor);
+
+/* ---- Completions, for event loops ---- */
+
+/* Finished tasks, behind a descriptor that is readable while there are any. */
+typedef struct tpool_completions tpool_completions_t;
+
+typedef struct {
+    void *arg;
+    int result; /* 0, or ESHUTDOWN if the task was cancelled */
+} tpool_completion_t;
+
+tpool_completions_t *tpool_completions_create(void);
+int tpool_completions_fd(const tpool_completions_t *completions);
+
+/* As tpool_try_submit; an accepted task yields exactly one completion. */
+int tpool_completions_submit(tpool_completions_t *completions, tpool_t *executor, tpool_fn fn, void *arg);
+
+/* Moves up to capacity completions to out, oldest first, and returns how many. It never waits. */
+size_t tpool_completions_take(tpool_completions_t *completions, tpool_completion_t *out, size_t capacity);
+
+/* EBUSY, with nothing done, while an accepted task's completion has not been taken. */
+int tpool_completions_destroy(tpool_completions_t *completions);
+
+/* ---- Seeing inside ---- */
+
+#define TPOOL_HISTOGRAM_BUCKETS 24
+
+/* Bucket i counts the waits of at most 1000 << i nanoseconds that no earlier bucket counts; the
+ * last takes the rest. */
+typedef struct {
+    uint64_t buckets[TPOOL_HISTOGRAM_BUCKETS];
+    uint64_t sum_ns;
+} tpool_histogram_t;
+
+/* An executor's figures include the views below it. threads, steals and thread_cap_hits are
+ * always the whole pool's. The fields are not read at one instant. */
+typedef struct {
+    int threads;
+    int running;   /* tasks outside blocking sections */
+    int blocked;   /* tasks inside them */
+    int returning; /* tasks that wait to get their permits back */
+    size_t queued;
+    uint64_t completed; /* the halves of joins and chunks of loops do not count */
+    uint64_t cancelled;
+    uint64_t steals;
+    uint64_t transfers; /* permits handed to a returner that had to wait */
+    uint64_t overdrafts;
+    uint64_t thread_cap_hits;
+    tpool_histogram_t queue_wait;   /* from submit to start, of one task in 256 */
+    tpool_histogram_t reclaim_wait; /* of every returner that had to wait */
+} tpool_stats_t;
+
+int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size);
+
+static inline int tpool_stats(tpool_t *executor, tpool_stats_t *stats) {
+    return tpool_stats_sized(executor, stats, sizeof *stats);
+}
+
+/* Writes, for people to read, each thread of the executor's pool: its state, what it holds or
+ * waits for, and for how long. EIO if the write fails. */
+int tpool_dump(tpool_t *executor, FILE *out);
+
+#define TPOOL_MAX_TIMELINE_EVENTS (1 << 26)
+
+/* Starts recording the pool's last max_events events (0: 65536). EBUSY if it is recording. */
+int tpool_timeline_start(tpool_t *executor, size_t max_events);
+
+/* Stops recording and, unless out is NULL, writes trace-event JSON. EINVAL if it is not recording. */
+int tpool_timeline_stop(tpool_t *executor, FILE *out);
+
+/* ---- Bag ---- */
+
+/* An unordered collection of pointers that any thread may use, in a pool or not. */
+typedef struct tpool_bag tpool_bag_t;
+
+tpool_bag_t *tpool_bag_create(void);
+int tpool_bag_add(tpool_bag_t *bag, void *item);
+
+/* Both are false only if the bag was empty at some instant during the call. Another thread may
+ * take a peeked item at any time. */
+bool tpool_bag_take(tpool_bag_t *bag, void **item);
+bool tpool_bag_peek(tpool_bag_t *bag, void **item);
+
+/* The number of items at some instant during the call. */
+size_t tpool_bag_count(tpool_bag_t *bag);
+
+/* The items at one instant, in an array that the caller frees. */
+int tpool_bag_snapshot(tpool_bag_t *bag, void ***items, size_t *count);
+
+/* Removes every item at one instant, then hands each to drop, which may be NULL. */
+int tpool_bag_clear(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void *arg);
+
+/* Hands each item to drop and frees the bag. No other call on it may be in progress. */
+void tpool_bag_destroy(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void *arg);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

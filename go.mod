@@ -1,0 +1,3 @@
+module github.com/tpool/tpool
+
+go 1.25.0
