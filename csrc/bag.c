@@ -61,7 +61,15 @@ struct tpool_bag {
     _Atomic bool frozen;
 
     alignas(TP_LINE) struct lock lock;
+    struct lock turnstile; /* held by the next in line for lock */
 };
+
+/* Without the turnstile, a loop of counts would retake the lock before a waiter had woken. */
+static void lock_bag(tpool_bag_t *bag) {
+    lock(&bag->turnstile);
+    lock(&bag->lock);
+    unlock(&bag->turnstile);
+}
 
 /* ---- Seats ----
  *
@@ -148,7 +156,7 @@ static TP_SLOW struct shard *acquire_shard(tpool_bag_t *bag) {
     struct shard *shard = shard_at(bag, own_seat);
     if (shard) return shard;
 
-    lock(&bag->lock);
+    lock_bag(bag);
     struct directory *directory = directory_for(bag, own_seat);
     shard = directory ? tp_alloc_lines(sizeof *shard) : NULL;
     if (shard) {
@@ -167,7 +175,7 @@ static inline void end_turn(struct shard *shard) { add_owned(&shard->turn, 1); }
 
 static TP_SLOW void begin_turn_slow(tpool_bag_t *bag, struct shard *shard) {
     end_turn(shard);
-    lock(&bag->lock);
+    lock_bag(bag);
     atomic_fetch_add(&shard->turn, 1);
     unlock(&bag->lock);
 }
@@ -193,7 +201,7 @@ static void await_turn_end(struct shard *shard) {
 
 /* Until thaw, the caller stands in for the owner of every shard. */
 static void freeze(tpool_bag_t *bag) {
-    lock(&bag->lock);
+    lock_bag(bag);
     atomic_store(&bag->frozen, true);
     tp_race_point();
     for (struct shard *shard = first_shard(bag); shard; shard = shard->next) await_turn_end(shard);
@@ -260,7 +268,7 @@ static struct shard *find_stocked(tpool_bag_t *bag) {
 static TP_SLOW bool steal(tpool_bag_t *bag, uintptr_t *word) {
     /* Not needed for safety: it keeps a stream of steals from starving settle_tops. */
     if (unlikely(load_relaxed(&bag->frozen))) {
-        lock(&bag->lock);
+        lock_bag(bag);
         unlock(&bag->lock);
     }
     struct shard *victim = shard_at(bag, last_victim);
