@@ -21,9 +21,9 @@
  *   clear     when the last shard becomes empty. Until then other calls can only steal what it has
  *             not reached, and so come before it; none can find the bag empty.
  */
+#include "bag.h"
 #include "chaselev.h"
 #include "lock.h"
-#include "tpool.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -396,27 +396,32 @@ int tpool_bag_snapshot(tpool_bag_t *bag, void ***items, size_t *count) {
     return copy ? 0 : ENOMEM;
 }
 
-int tpool_bag_clear(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void *arg) {
+int tp_bag_drain(tpool_bag_t *bag, void ***items, size_t *count) {
     if (!bag) return EINVAL;
+    *count = 0;
     freeze(bag);
-    /* The items wait here until the thaw, so that drop may use the bag. */
-    void **removed = drop ? allocate_items(bag) : NULL;
-    if (drop && !removed) {
+    if (items && !(*items = allocate_items(bag))) {
         thaw(bag);
         return ENOMEM;
     }
-    size_t count = 0;
     for (struct shard *shard = first_shard(bag); shard; shard = shard->next) {
-        for (uintptr_t word; deque_pop(&shard->deque, WIDTH, &word);)
-            if (removed) removed[count++] = (void *)word;
+        for (uintptr_t word; deque_pop(&shard->deque, WIDTH, &word); ++*count)
+            if (items) (*items)[*count] = (void *)word;
         tp_deque_trim(&shard->deque, WIDTH);
         shard->reserved = 0;
     }
     thaw(bag);
-
-    for (size_t i = 0; i < count; i++) drop(removed[i], arg);
-    free(removed);
     return 0;
+}
+
+/* drop runs after the thaw, so it may use the bag. */
+int tpool_bag_clear(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void *arg) {
+    void **items = NULL;
+    size_t count = 0;
+    int error = tp_bag_drain(bag, drop ? &items : NULL, &count);
+    for (size_t i = 0; drop && i < count; i++) drop(items[i], arg);
+    free(items);
+    return error;
 }
 
 /* ---- Lifetime ---- */

@@ -1,0 +1,109 @@
+package tpool
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// A Bag is an unordered collection for reusing costly things. Unlike a [sync.Pool] it never drops
+// an item, and it can list them all. Any goroutine may use it, in a task or not.
+//
+// Every method takes effect at one instant during its call. Adding an item happens before the
+// Take, Peek or Snapshot that returns it. Add and Take are the fast pair; the other methods may
+// hold them up while they run.
+//
+// A Bag must come from [NewBag]. It needs no closing: once dropped, it is collected with its items.
+// Its methods panic if C has no memory for them.
+type Bag[T any] struct {
+	core  bagCore
+	slots bagSlots[T]
+
+	// Peek and Snapshot read slots whose handles stay in the core, where others may take them.
+	// They set looking, under lookMu, and a taker that sees it waits before it frees a slot.
+	lookMu  sync.Mutex
+	looking atomic.Bool
+}
+
+// NewBag returns an empty bag.
+func NewBag[T any]() *Bag[T] {
+	b := &Bag[T]{core: bagCreate()}
+	runtime.AddCleanup(b, bagCore.destroy, b.core)
+	return b
+}
+
+// Add puts item in the bag. An item added twice is in it twice.
+func (b *Bag[T]) Add(item T) {
+	b.core.add(b.slots.put(item))
+	runtime.KeepAlive(b)
+}
+
+// Take removes an item and returns it, preferring the newest that the calling thread added.
+// It reports false only if the bag was empty at some instant during the call.
+func (b *Bag[T]) Take() (item T, ok bool) {
+	h := b.core.take()
+	if h == 0 {
+		runtime.KeepAlive(b)
+		return item, false
+	}
+	b.awaitLook()
+	return b.slots.remove(h), true
+}
+
+// Peek is like [Bag.Take] but leaves the item in the bag, where another goroutine may take it at
+// any time.
+func (b *Bag[T]) Peek() (item T, ok bool) {
+	b.beginLook()
+	defer b.endLook()
+	h := b.core.peek()
+	if h == 0 {
+		return item, false
+	}
+	return b.slots.get(h).item, true
+}
+
+// Len returns the number of items.
+func (b *Bag[T]) Len() int {
+	defer runtime.KeepAlive(b)
+	return b.core.count()
+}
+
+// Snapshot returns the items in a new slice, in no particular order.
+func (b *Bag[T]) Snapshot() []T {
+	b.beginLook()
+	defer b.endLook()
+	handles := b.core.snapshot()
+	items := make([]T, len(handles))
+	for i, h := range handles {
+		items[i] = b.slots.get(h).item
+	}
+	return items
+}
+
+// Clear removes every item.
+func (b *Bag[T]) Clear() {
+	handles := b.core.drain()
+	b.awaitLook()
+	for _, h := range handles {
+		b.slots.remove(h)
+	}
+}
+
+func (b *Bag[T]) beginLook() {
+	b.lookMu.Lock()
+	b.looking.Store(true)
+}
+
+func (b *Bag[T]) endLook() {
+	b.looking.Store(false)
+	b.lookMu.Unlock()
+}
+
+// awaitLook waits for a Peek or Snapshot that may have seen a handle that the caller has since
+// removed from the core.
+func (b *Bag[T]) awaitLook() {
+	if b.looking.Load() {
+		b.lookMu.Lock()
+		defer b.lookMu.Unlock()
+	}
+}

@@ -1,0 +1,17 @@
+module github.com/tpool/tpool/test/linearizability
+
+go 1.25.0
+
+replace github.com/tpool/tpool => ../..
+
+require (
+	github.com/anishathalye/porcupine v1.3.1
+	github.com/tpool/tpool v0.0.0-00010101000000-000000000000
+	github.com/stretchr/testify v1.11.1
+)
+
+require (
+	github.com/davecgh/go-spew v1.1.1 // indirect
+	github.com/pmezard/go-difflib v1.0.0 // indirect
+	gopkg.in/yaml.v3 v3.0.1 // indirect
+)
