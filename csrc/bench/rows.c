@@ -1,0 +1,114 @@
+#include "rows.h"
+
+#include "util.h"
+
+#include <string.h>
+
+const struct peer peers[PEER_COUNT] = {
+    [TPOOL] = {"tpool", NULL},
+    [MUTEX] = {"mutex", NULL},
+    [GLIB] = {"glib", "libglib2.0-dev pkg-config"},
+    [LIBUV] = {"libuv", "libuv1-dev pkg-config"},
+    [TBB] = {"tbb", "libtbb-dev g++ pkg-config"},
+    [OPENMP] = {"openmp", "gcc (or libomp-dev, for clang)"},
+    [RAYON] = {"rayon", "librust-rayon-dev cargo"},
+    [TOKIO] = {"tokio", "librust-tokio-dev cargo"},
+    [FORKJOIN] = {"forkjoin", "default-jdk-headless"},
+    [SERIAL] = {"serial", NULL},
+};
+
+enum {
+    MILLION = 1000000,
+    STEALERS = 1 << TBB | 1 << RAYON,
+    QUEUES = 1 << MUTEX | 1 << GLIB | 1 << LIBUV,
+    POOLS = QUEUES | STEALERS,
+    SPLITTERS = STEALERS | 1 << OPENMP,
+    COARSE = SPLITTERS | 1 << SERIAL,
+    CALLABLE = 1 << MUTEX | 1 << RAYON, /* oneTBB would run a call on the caller's own thread */
+    BAGS = 1 << MUTEX | 1 << GLIB,
+};
+
+/* clang-format off */
+const struct row rows[] = {
+    {"submit", "1M tiny tasks from one outside thread", "ns/task", TINY_TASKS, MILLION, .peers = POOLS},
+    {"batch", "the same, 1024 to a call where the library can", "ns/task", TINY_TASKS, MILLION,
+     .peers = POOLS, .submit = BATCHED},
+    {"submit-10x", "10M tiny tasks", "ns/task", TINY_TASKS, 10 * MILLION, .base = "submit"},
+    {"submit-64", "1M tiny tasks on 64 permits", "ns/task", TINY_TASKS, MILLION,
+     .threads = 64, .base = "submit", .base_threads = 2},
+    {"producers", "tiny tasks from 8 outside threads", "ns/task", PRODUCERS, 400000, .peers = POOLS},
+    {"spawn", "tiny tasks submitted by a task", "ns/task", SPAWN, 200000, .peers = 1 << MUTEX | STEALERS},
+    {"bursts", "32 tiny tasks and a wait, after each 200 us pause", "ns/burst", TINY_TASKS, 32,
+     .peers = POOLS & ~(1 << GLIB), .gap_us = 200, .brief = true}, /* GLib waits only by freeing its pool */
+    {"uneven", "short tasks, one in 64 a hundred times as long", "ns/task", UNEVEN_TASKS, 50000,
+     .peers = POOLS | 1 << SERIAL},
+    {"group", "groups of 100 tiny tasks, from outside", "ns/task", TINY_TASKS, 100,
+     .peers = STEALERS, .submit = GROUPED, .brief = true},
+    {"group-inside", "groups of 100 tiny tasks, from a task", "ns/task", TINY_TASKS, 100,
+     .peers = STEALERS, .submit = GROUPED, .brief = true, .inside = true},
+    {"do", "submit and wait, back to back", "ns/call", CALL, 1, .peers = CALLABLE, .brief = true},
+    {"do-sparse", "submit and wait, once a millisecond", "ns/call", CALL, 1,
+     .peers = CALLABLE, .brief = true, .gap_us = 1000},
+
+    {"view", "1M tiny tasks through a running limit", "ns/task", TINY_TASKS, MILLION, .views = 1, .base = "submit"},
+    {"view-in-flight", "1M tiny tasks through an in-flight limit", "ns/task", TINY_TASKS, MILLION,
+     .views = 1, .in_flight = true, .base = "submit"},
+    {"view-deep", "tiny tasks through 16 nested limits", "ns/task", TINY_TASKS, 200000, .views = 16, .base = "view"},
+
+    {"join", "fib(35) with no cutoff", "ns/fork", FIB, 35, .peers = SPLITTERS, .inside = true},
+    {"join-64", "fib(35) on 64 permits", "ns/fork", FIB, 35,
+     .inside = true, .threads = 64, .base = "join", .base_threads = 2},
+    {"loop", "add to 4096 floats, from a task", "ns/loop", FLOAT_LOOP, 4096,
+     .peers = SPLITTERS, .inside = true, .brief = true},
+    {"for-100", "sum 100 indices, from outside", "ns/loop", SUM_LOOP, 100, .peers = SPLITTERS, .brief = true},
+    {"for-100-inside", "sum 100 indices, from a task", "ns/loop", SUM_LOOP, 100,
+     .peers = SPLITTERS, .brief = true, .inside = true},
+    {"for-1e8", "sum 10^8 indices, from outside", "ns/loop", SUM_LOOP, 100 * MILLION, .peers = COARSE},
+    {"for-1e8-inside", "sum 10^8 indices, from a task", "ns/loop", SUM_LOOP, 100 * MILLION,
+     .peers = COARSE, .inside = true},
+    {"queens", "count the ways to place 13 queens", "ns/run", QUEENS, 13, .peers = COARSE, .inside = true},
+    {"sort", "merge sort of 1M keys", "ns/run", SORT, MILLION, .peers = COARSE, .inside = true},
+    {"matrix", "product of two 512 x 512 matrices", "ns/run", MATRIX, 512, .peers = COARSE, .inside = true},
+    {"skewed", "a loop whose cost grows as the square of the index", "ns/loop", SKEWED_LOOP, 4096,
+     .peers = COARSE, .inside = true},
+
+    {"blocking-empty", "an empty blocking section, nothing queued", "ns/section", EMPTY_BLOCKING, 1000,
+     .peers = 1 << FORKJOIN, .inside = true},
+    {"blocking-mix", "4000 x (100 us of CPU, 2 ms asleep, 100 us of CPU)", "ns/task", BLOCKING_MIX, 4000,
+     .peers = 1 << TOKIO | 1 << FORKJOIN | 1 << SERIAL, .threads = 2},
+
+#define LANE .peers = 1 << MUTEX, .lane = true, .threads = 1
+    {"lane-submit", "tiny tasks to one lane", "ns/task", TINY_TASKS, 200000, LANE},
+    {"lane-many", "16 tiny tasks to each of 64 lanes, and a wait", "ns/task", MANY_EXECUTORS, 16, LANE},
+    {"lane-call", "calls to a lane, back to back", "ns/call", CALL, 1, LANE, .brief = true},
+    {"lane-sparse", "a call once a millisecond", "ns/call", CALL, 1, LANE, .brief = true, .gap_us = 1000},
+    {"lane-busy", "calls while every CPU is busy", "ns/call", CALL, 1, LANE, .brief = true, .busy = true},
+    {"lane-one-cpu", "calls with a single CPU", "ns/call", CALL, 1, LANE, .brief = true, .one_cpu = true},
+    {"lane-callers", "calls from 64 threads", "ns/call", CALL, 1, LANE, .brief = true, .callers = 64},
+
+    /* Rayon and oneTBB are absent because closing their pools does not join the threads. */
+    {"create-pool", "create a pool, run a task, close", "ns/cycle", CREATE, 1, .peers = 1 << MUTEX, .brief = true},
+    {"create-view", "create a view, run a task, close", "ns/cycle", CREATE, 1, .views = 1, .brief = true},
+    {"create-lane", "create a lane, run a task, close", "ns/cycle", CREATE, 1, LANE, .brief = true},
+
+    {"bag-1", "add 16 items and take 16, on one thread", "ns/item", BAG_ADD_TAKE, 16, .peers = BAGS, .threads = 1},
+    {"bag-2", "the same on two", "ns/item", BAG_ADD_TAKE, 16, .peers = BAGS, .threads = 2, .callers = 2},
+    {"bag-8", "the same on eight", "ns/item", BAG_ADD_TAKE, 16, .peers = BAGS, .threads = 8, .callers = 8},
+    {"bag-handoff", "one thread adds, another takes", "ns/item", BAG_HANDOFF, 200000, .peers = BAGS, .threads = 2},
+
+    {"memory-queued", "resident memory of 250,000 queued tasks", "B/task", QUEUED_MEMORY, 250000,
+     .peers = QUEUES, .unbounded = true},
+    {"memory-pool", "resident memory of an idle pool that has been used", "B/pool", IDLE_MEMORY, 1000,
+     .peers = CALLABLE},
+    {"memory-lane", "resident memory of an idle lane that has been used", "B/lane", IDLE_MEMORY, 1000, LANE},
+    {"memory-soak", "growth over the last 4M of 5M tasks", "B", SOAK, MILLION, .peers = 0},
+};
+/* clang-format on */
+
+const size_t row_count = COUNT_OF(rows);
+
+const struct row *find_row(const char *name) {
+    for (size_t i = 0; i < row_count; i++)
+        if (strcmp(rows[i].name, name) == 0) return &rows[i];
+    return NULL;
+}

@@ -1,0 +1,76 @@
+/* The benchmark's table, which the driver and the runners share. */
+#ifndef BENCH_ROWS_H
+#define BENCH_ROWS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum peer_id { TPOOL, MUTEX, GLIB, LIBUV, TBB, OPENMP, RAYON, TOKIO, FORKJOIN, SERIAL, PEER_COUNT };
+
+struct peer {
+    const char *name;     /* also of its runner, a program in bench/ beside the driver */
+    const char *packages; /* what Debian needs to build it; NULL if it is always built */
+};
+
+enum workload_id {
+    TINY_TASKS,
+    UNEVEN_TASKS,
+    PRODUCERS,
+    SPAWN,
+    MANY_EXECUTORS,
+    CALL,
+    CREATE,
+    EMPTY_BLOCKING,
+    BLOCKING_MIX,
+    BAG_ADD_TAKE,
+    BAG_HANDOFF,
+    FIB,
+    FLOAT_LOOP,
+    SUM_LOOP,
+    SKEWED_LOOP,
+    QUEENS,
+    SORT,
+    MATRIX,
+    QUEUED_MEMORY,
+    IDLE_MEMORY,
+    SOAK,
+};
+
+/* A workload on one size and shape. tpool runs every row. */
+struct row {
+    const char *name, *about;
+    const char *unit; /* of the value; less is better */
+    enum workload_id workload;
+    size_t size;
+    unsigned peers; /* 1 << peer_id for each of the others that runs it */
+
+    int threads; /* 0: as the command line says */
+    int callers; /* threads that repeat the workload side by side; 0 means 1 */
+    int gap_us;  /* a pause before each step; the value is then the median step, not the mean */
+    bool brief;  /* a step is short, so its latency is worth reporting */
+    bool inside; /* the caller is a task */
+    bool busy;   /* another process spins on every CPU */
+    bool one_cpu;
+
+    /* How tpool runs it. Its peers have one way each. */
+    enum { SINGLY, BATCHED, GROUPED } submit;
+    int views; /* nested between the tasks and the pool */
+    bool in_flight, lane, unbounded;
+
+    /* Another row of tpool's, measured in turn with this one to show what the difference costs. */
+    const char *base;
+    int base_threads; /* 0: this row's */
+};
+
+/* What a runner prints: these numbers, in this order, on one line. Those that a row lacks are 0.
+ * CPU time and switches are the whole process's, per operation. PEAK counts tasks computing at once. */
+enum metric { VALUE, CPU_NS, SWITCHES, P99_NS, PEAK, METRIC_COUNT };
+
+extern const struct peer peers[PEER_COUNT];
+extern const struct row rows[];
+extern const size_t row_count;
+
+/* NULL if there is no such row. */
+const struct row *find_row(const char *name);
+
+#endif

@@ -1,0 +1,170 @@
+/* Workloads of independent tasks, and the bag's. */
+#include "util.h"
+#include "workload.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum {
+    PRODUCER_COUNT = 8,
+    EXECUTOR_COUNT = 64,
+    SHORT_TASK_ROUNDS = 200,
+    LONG_TASK_ROUNDS = 100 * SHORT_TASK_ROUNDS,
+    LONG_TASK_PERIOD = 64,
+    MIX_COMPUTE_NS = 100000,
+    MIX_SLEEP_US = 2000,
+};
+
+static struct expectation expect_batches(uint64_t batches, uint64_t size) {
+    return (struct expectation){batches * size, batches * sum_up_to(size)};
+}
+
+static struct expectation expect_tasks(void) { return expect_batches(1, row.size); }
+
+static void run_tasks(task_fn *task) {
+    peer_submit(executor, task, row.size);
+    peer_wait(executor);
+}
+
+/* ---- Submitting ---- */
+
+static void tiny_step(void) { run_tasks(tiny_task); }
+
+const struct workload tiny_tasks = {expect_tasks, .step = tiny_step};
+
+static void uneven_task(void *number) {
+    spin((uintptr_t)number % LONG_TASK_PERIOD ? SHORT_TASK_ROUNDS : LONG_TASK_ROUNDS);
+    tiny_task(number);
+}
+
+static void uneven_step(void) { run_tasks(uneven_task); }
+
+const struct workload uneven_tasks = {expect_tasks, .step = uneven_step};
+
+static struct expectation expect_producers(void) { return expect_batches(PRODUCER_COUNT, row.size / PRODUCER_COUNT); }
+
+static void *produce(void *unused) {
+    peer_submit(executor, tiny_task, row.size / PRODUCER_COUNT);
+    return unused;
+}
+
+static void producers_step(void) {
+    on_threads(PRODUCER_COUNT, produce);
+    peer_wait(executor);
+}
+
+const struct workload producers = {expect_producers, .step = producers_step};
+
+static void spawn_children(void *unused) {
+    (void)unused;
+    peer_submit(executor, tiny_task, row.size);
+}
+
+static void spawn_step(void) {
+    peer_call(executor, spawn_children, NULL);
+    peer_wait(executor);
+}
+
+const struct workload spawn = {expect_tasks, .step = spawn_step};
+
+static struct executor *executors[EXECUTOR_COUNT];
+
+static struct expectation open_many(void) {
+    for (int i = 0; i < EXECUTOR_COUNT; i++) executors[i] = peer_open(row.threads);
+    return expect_batches(EXECUTOR_COUNT, row.size);
+}
+
+static void many_step(void) {
+    for (int i = 0; i < EXECUTOR_COUNT; i++) peer_submit(executors[i], tiny_task, row.size);
+    for (int i = 0; i < EXECUTOR_COUNT; i++) peer_wait(executors[i]);
+}
+
+const struct workload many_executors = {open_many, .step = many_step};
+
+/* ---- Calling ---- */
+
+static void call_step(void) { peer_call(executor, tiny_task, (void *)1); }
+
+const struct workload call = {expect_tasks, .step = call_step};
+
+static void create_step(void) {
+    struct executor *fresh = peer_open(row.threads);
+    peer_call(fresh, tiny_task, (void *)1);
+    peer_close(fresh);
+}
+
+const struct workload create = {expect_tasks, .step = create_step};
+
+/* ---- Blocking. peers/ForkJoin.java repeats these two. ---- */
+
+static void empty_blocking_step(void) {
+    for (uintptr_t i = 1; i <= row.size; i++) peer_block(tiny_task, (void *)i);
+}
+
+const struct workload empty_blocking = {expect_tasks, .step = empty_blocking_step};
+
+/* By the thread's own clock, so that a preempted task still owes all of its work. */
+static void compute(void) {
+    static atomic_int running;
+    int now = ++running, peak = peak_running;
+    while (now > peak && !atomic_compare_exchange_weak(&peak_running, &peak, now)) continue;
+    int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MIX_COMPUTE_NS;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end) spin(SHORT_TASK_ROUNDS);
+    running--;
+}
+
+static void nap(void *unused) {
+    (void)unused;
+    usleep(MIX_SLEEP_US);
+}
+
+static void mixed_task(void *number) {
+    compute();
+    peer_block(nap, NULL);
+    compute();
+    tiny_task(number);
+}
+
+static void mix_step(void) { run_tasks(mixed_task); }
+
+const struct workload blocking_mix = {expect_tasks, .step = mix_step};
+
+/* ---- Bag ---- */
+
+static struct bag *bag;
+
+static struct expectation open_bag(void) {
+    bag = peer_bag_open();
+    return expect_tasks();
+}
+
+static void add_items(void) {
+    for (uintptr_t i = 1; i <= row.size; i++) peer_bag_add(bag, (void *)i);
+}
+
+static void take_items(void) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < row.size; i++) {
+        void *item;
+        while (!(item = peer_bag_take(bag))) sched_yield();
+        sum += (uintptr_t)item;
+    }
+    tally(sum);
+}
+
+static void add_take_step(void) {
+    add_items();
+    take_items();
+}
+
+const struct workload bag_add_take = {open_bag, .step = add_take_step};
+
+static void *add_or_take(void *number) {
+    (number ? take_items : add_items)();
+    return NULL;
+}
+
+static void handoff_step(void) { on_threads(2, add_or_take); }
+
+const struct workload bag_handoff = {open_bag, .step = handoff_step};

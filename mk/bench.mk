@@ -1,0 +1,72 @@
+# make bench         the native benchmark, beside every peer that is installed; BENCH_FLAGS go to tpool-bench
+# make bench-build   the same programs, without running them
+# make bench-chart   a chart of the last native run, as $(BENCH_CHART)
+# make bench-go      the Go benchmarks, for `benchstat -col /impl`; BENCH_GO_FLAGS go to go test
+
+BENCH_JSON ?= $(BUILD)/bench.json
+BENCH_CHART ?= $(BUILD)/bench.svg
+CARGO_CRATES ?= /usr/share/cargo/registry
+
+.PHONY: bench bench-build bench-chart bench-go
+
+bench: bench-build
+	$(BUILD)/tpool-bench --json=$(BENCH_JSON) $(BENCH_FLAGS)
+
+# The probes sit in a recipe so that no other goal pays for them.
+bench-build:
+	@$(MAKE) --no-print-directory $(BUILD)/tpool-bench $(addprefix $(RUNNERS)/,$(INSTALLED_PEERS))
+
+bench-chart:
+	$(GO) -C bench run ./chart -o $(abspath $(BENCH_CHART)) $(abspath $(BENCH_JSON))
+
+bench-go:
+	$(GO) -C bench test -run '^$$' -bench . -benchtime 150ms -count 4 \
+		$(if $(call succeeds,pkg-config lua5.4),-tags lua) $(BENCH_GO_FLAGS)
+
+succeeds = $(shell ($(1)) >/dev/null 2>&1 && echo yes)
+has_crate = $(and $(wildcard $(CARGO_CRATES)/$(1)-1.*),$(call succeeds,cargo --version))
+INSTALLED_PEERS = \
+	$(if $(call succeeds,pkg-config glib-2.0),glib) \
+	$(if $(call succeeds,pkg-config libuv),libuv) \
+	$(if $(call succeeds,pkg-config tbb && $(CXX) --version),tbb) \
+	$(if $(call succeeds,echo 'int main(void) { return 0; }' | $(CC) -fopenmp -include omp.h -xc - -o /dev/null),openmp) \
+	$(if $(call has_crate,rayon),rayon) \
+	$(if $(call has_crate,tokio),tokio) \
+	$(if $(call succeeds,javac --release 17 --version),forkjoin)
+
+RUNNERS := $(BUILD)/bench
+BENCH_HEADERS := $(wildcard csrc/bench/*.h) csrc/tpool.h
+bench_objects = $(patsubst %,$(RUNNERS)/obj/%.o,$(1))
+WORKLOAD_OBJECTS := $(call bench_objects,runner tasks splitting memory unsupported rows util)
+
+# Aligned, so that where the linker puts a task body does not make it faster in one runner than in another.
+$(RUNNERS)/obj/%.o: csrc/bench/%.c $(BENCH_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -falign-functions=64 -falign-loops=32 -c $< -o $@
+
+$(BUILD)/tpool-bench: $(call bench_objects,main report rows util) | $(addprefix $(RUNNERS)/,tpool mutex serial)
+	$(CC) $(ALL_CFLAGS) $^ $(LDFLAGS) -o $@
+
+$(RUNNERS)/tpool: $(BUILD)/libtpool.a
+$(RUNNERS)/glib: private PEER_FLAGS = $(shell pkg-config --cflags --libs glib-2.0)
+$(RUNNERS)/libuv: private PEER_FLAGS = $(shell pkg-config --cflags --libs libuv)
+$(RUNNERS)/openmp: private PEER_FLAGS = -fopenmp
+
+$(addprefix $(RUNNERS)/,tpool mutex serial glib libuv openmp): $(RUNNERS)/%: csrc/bench/peers/%.c $(WORKLOAD_OBJECTS)
+	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(filter %.a,$^) $(PEER_FLAGS) $(LDFLAGS) -o $@
+
+$(RUNNERS)/tbb: csrc/bench/peers/tbb.cpp $(WORKLOAD_OBJECTS)
+	$(CXX) -std=c++17 $(filter-out -std=%,$(ALL_CFLAGS)) $^ $(shell pkg-config --cflags --libs tbb) $(LDFLAGS) -o $@
+
+# Built from a copy, because cargo writes its lock file beside the manifest.
+$(RUNNERS)/rayon $(RUNNERS)/tokio: $(RUNNERS)/%: csrc/bench/peers/%/Cargo.toml csrc/bench/peers/%/lib.rs $(WORKLOAD_OBJECTS)
+	@mkdir -p $@-crate
+	cp -p $(filter-out %.o,$^) $@-crate
+	cargo build --quiet --release --offline --manifest-path $@-crate/Cargo.toml --target-dir $@-crate/target \
+		--config 'source.crates-io.replace-with="debian"' --config 'source.debian.directory="$(CARGO_CRATES)"'
+	$(CC) $(ALL_CFLAGS) $(filter %.o,$^) $@-crate/target/release/lib$*_peer.a -ldl -lm $(LDFLAGS) -o $@
+
+$(RUNNERS)/forkjoin: csrc/bench/peers/ForkJoin.java
+	javac -d $@-classes $<
+	printf '#!/bin/sh\nexec java -cp "$$0-classes" ForkJoin "$$@"\n' >$@
+	chmod +x $@
