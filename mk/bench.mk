@@ -5,6 +5,7 @@
 
 BENCH_JSON ?= $(BUILD)/bench.json
 BENCH_CHART ?= $(BUILD)/bench.svg
+BENCH_GO_ROUNDS ?= 6
 CARGO_CRATES ?= /usr/share/cargo/registry
 
 .PHONY: bench bench-build bench-chart bench-go
@@ -19,9 +20,12 @@ bench-build:
 bench-chart:
 	$(GO) -C bench run ./chart -o $(abspath $(BENCH_CHART)) $(abspath $(BENCH_JSON))
 
+# Whole rounds rather than -count, so that the libraries take turns. benchstat wants six samples.
 bench-go:
-	$(GO) -C bench test -run '^$$' -bench . -benchtime 150ms -count 4 \
-		$(if $(call succeeds,pkg-config lua5.4),-tags lua) $(BENCH_GO_FLAGS)
+	@set -e; for round in $$(seq $(BENCH_GO_ROUNDS)); do \
+		$(GO) -C bench test -run '^$$' -bench . -benchtime 80ms \
+			$(if $(call succeeds,pkg-config lua5.4),-tags lua) $(BENCH_GO_FLAGS); \
+	done
 
 succeeds = $(shell ($(1)) >/dev/null 2>&1 && echo yes)
 has_crate = $(and $(wildcard $(CARGO_CRATES)/$(1)-1.*),$(call succeeds,cargo --version))

@@ -15,7 +15,7 @@ import java.util.stream.LongStream;
 
 /** A runner for ForkJoinPool.managedBlock. It repeats the two blocking workloads of tasks.c. */
 public final class ForkJoin {
-    private static final int SECTIONS = 100_000;
+    private static final int SECTIONS = 2_000_000;
     private static final int MIX_TASKS = 4000;
     private static final long MIX_COMPUTE_NS = 100_000;
     private static final long MIX_SLEEP_NS = 2_000_000;

@@ -1,0 +1,221 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tpool/tpool"
+)
+
+var ctx = context.Background()
+
+// An impl is one library's way to provide a T.
+type impl[T any] struct {
+	name string
+	open func(b *testing.B) T
+}
+
+// compare runs row on each impl, under the names that benchstat -col /impl reads.
+func compare[T any](b *testing.B, impls []impl[T], row func(*testing.B, T)) {
+	for _, impl := range impls {
+		b.Run("impl="+impl.name, func(b *testing.B) { row(b, impl.open(b)) })
+	}
+}
+
+// stateless is the open function of an impl that needs no setup.
+func stateless[T any](value T) func(*testing.B) T {
+	return func(*testing.B) T { return value }
+}
+
+// timed measures work, which does b.N operations, and nothing around it.
+func timed(b *testing.B, work func()) {
+	b.ReportAllocs()
+	b.ResetTimer()
+	start := cpuTime()
+	work()
+	b.StopTimer()
+	b.ReportMetric(float64(cpuTime()-start)/float64(b.N), "cpu-ns/op")
+}
+
+func repeat(b *testing.B, op func()) {
+	timed(b, func() {
+		for range b.N {
+			op()
+		}
+	})
+}
+
+// sampled shares b.N calls of op among callers and reports their latency. With a gap before each call,
+// ns/op is the mean latency.
+func sampled(b *testing.B, callers int, gap time.Duration, op func()) {
+	stride := 8 // reading the clock at every call would be a good part of a fast one
+	if gap > 0 {
+		stride = 1
+	}
+	latencies := make([]time.Duration, (b.N+stride-1)/stride)
+	timed(b, func() {
+		share(b.N, callers, func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				if i%stride != 0 {
+					op()
+					continue
+				}
+				time.Sleep(gap)
+				start := time.Now()
+				op()
+				latencies[i/stride] = time.Since(start)
+			}
+		})
+	})
+	slices.Sort(latencies)
+	b.ReportMetric(float64(latencies[len(latencies)/2]), "p50-ns")
+	b.ReportMetric(float64(latencies[len(latencies)*99/100]), "p99-ns")
+	if gap > 0 {
+		var total time.Duration
+		for _, latency := range latencies {
+			total += latency
+		}
+		b.ReportMetric(float64(total)/float64(b.N), "ns/op")
+	}
+}
+
+// share gives each of some goroutines an equal part of [0, n), and waits for them.
+func share(n, goroutines int, body func(lo, hi int)) {
+	var wg sync.WaitGroup
+	for i := range goroutines {
+		wg.Go(func() { body(n*i/goroutines, n*(i+1)/goroutines) })
+	}
+	wg.Wait()
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// must panics, like expect, because tasks call it, and b.Fatal belongs to the benchmark's goroutine.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func value[T any](v T, err error) T {
+	must(err)
+	return v
+}
+
+func expect[T comparable](got, want T) {
+	if got != want {
+		wrongResult(got, want)
+	}
+}
+
+func wrongResult[T any](got, want T) { panic(fmt.Sprintf("wrong result: got %v, want %v", got, want)) }
+
+func workers() int { return runtime.GOMAXPROCS(0) }
+
+func setProcs(b *testing.B, n int) {
+	previous := runtime.GOMAXPROCS(n)
+	b.Cleanup(func() { runtime.GOMAXPROCS(previous) })
+}
+
+func closing[E tpool.Executor](b *testing.B, ex E) E {
+	b.Cleanup(func() { must(ex.Close()) })
+	return ex
+}
+
+func newPool(b *testing.B) *tpool.Pool { return closing(b, value(tpool.New(tpool.Config{}))) }
+
+// meanwhile repeats load on some goroutines until the benchmark ends.
+func meanwhile(b *testing.B, goroutines int, load func()) {
+	var stop atomic.Bool
+	var wg sync.WaitGroup
+	for range goroutines {
+		wg.Go(func() {
+			for !stop.Load() {
+				load()
+			}
+		})
+	}
+	b.Cleanup(func() {
+		stop.Store(true)
+		wg.Wait()
+	})
+}
+
+func keepBusy(b *testing.B) { meanwhile(b, workers(), func() { spin(1000) }) }
+
+// makeGarbage keeps the collector running. Its allocations show in the benchmark's figures.
+func makeGarbage(b *testing.B) {
+	live := make([][]*int, 4096)
+	next := 0
+	meanwhile(b, 1, func() {
+		live[next%len(live)] = make([]*int, 128)
+		next++
+	})
+}
+
+// spin computes for a few cycles a round.
+//
+//go:noinline
+func spin(rounds int) int {
+	state := 1
+	for range rounds {
+		state = state*state + 1
+	}
+	return state
+}
+
+// A tally is a sum spread over cache lines, so that tasks with neighbouring numbers share none.
+type tally [1024]struct {
+	atomic.Int64
+	_ [120]byte
+}
+
+func (t *tally) add(number, amount int) { t[uint(number)%uint(len(t))].Add(int64(amount)) }
+
+func (t *tally) sum() (sum int) {
+	for i := range t {
+		sum += int(t[i].Load())
+	}
+	return sum
+}
+
+// A task is one body in both forms that libraries take, so that none pays for an adapter.
+type task struct {
+	plain    func()
+	fallible func() error
+}
+
+func newTask(body func()) task { return task{body, func() error { body(); return nil }} }
+
+// tasks are made ahead, so that the allocations reported are the library's.
+type tasks struct {
+	runs tally
+	ring [len(tally{})]task
+}
+
+// newTasks makes tasks that count their runs and then call extra, which may be nil.
+func newTasks(extra func(number int)) *tasks {
+	t := new(tasks)
+	for i := range t.ring {
+		t.ring[i] = newTask(func() {
+			t.runs.add(i, 1)
+			if extra != nil {
+				extra(i)
+			}
+		})
+	}
+	return t
+}
+
+func (t *tasks) at(i int) task { return t.ring[uint(i)%uint(len(t.ring))] }

@@ -1,0 +1,207 @@
+package bench
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/alitto/pond/v2"
+	"github.com/panjf2000/ants/v2"
+	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/bench/internal/native"
+	concpool "github.com/sourcegraph/conc/pool"
+	"golang.org/x/sync/errgroup"
+)
+
+// A pool runs tasks until finish, which waits for them all and ends it.
+type pool struct {
+	submit func(task)
+	finish func()
+}
+
+const channelSize = 4096 // tpool's default QueueSize
+
+var channelPool = impl[pool]{"channel", func(*testing.B) pool {
+	queue := make(chan func(), channelSize)
+	var wg sync.WaitGroup
+	for range workers() {
+		wg.Go(func() {
+			for fn := range queue {
+				fn()
+			}
+		})
+	}
+	return pool{func(t task) { queue <- t.plain }, func() { close(queue); wg.Wait() }}
+}}
+
+var pools = []impl[pool]{
+	{"tpool", func(*testing.B) pool { return poolOf(value(tpool.New(tpool.Config{}))) }},
+	{"pond", func(*testing.B) pool { return poolOfPond(pond.NewPool(workers())) }},
+	{"ants", func(*testing.B) pool {
+		p := value(ants.NewPool(workers()))
+		return pool{func(t task) { must(p.Submit(t.plain)) }, func() { must(p.ReleaseTimeout(time.Minute)) }}
+	}},
+	{"conc", func(*testing.B) pool {
+		p := concpool.New().WithMaxGoroutines(workers())
+		return pool{func(t task) { p.Go(t.plain) }, p.Wait}
+	}},
+	{"errgroup", func(*testing.B) pool {
+		var g errgroup.Group
+		g.SetLimit(workers())
+		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
+	}},
+	channelPool,
+	{"goroutines", func(*testing.B) pool {
+		var wg sync.WaitGroup
+		return pool{func(t task) { wg.Go(t.plain) }, wg.Wait}
+	}},
+}
+
+func poolOf(ex tpool.Executor) pool {
+	return pool{func(t task) { must(ex.Go(t.plain)) }, func() { must(ex.Close()) }}
+}
+
+func poolOfPond(p pond.Pool) pool {
+	return pool{func(t task) { must(p.Go(t.plain)) }, p.StopAndWait}
+}
+
+func flood(b *testing.B, p pool, producers int, extra func(number int)) {
+	tasks := newTasks(extra)
+	timed(b, func() {
+		share(b.N, producers, func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				p.submit(tasks.at(i))
+			}
+		})
+		p.finish()
+	})
+	expect(tasks.runs.sum(), b.N)
+}
+
+func tinyTasks(b *testing.B, p pool) { flood(b, p, 1, nil) }
+
+func BenchmarkSubmit(b *testing.B) { compare(b, pools, tinyTasks) }
+
+func BenchmarkProducers(b *testing.B) {
+	compare(b, pools, func(b *testing.B, p pool) { flood(b, p, 8, nil) })
+}
+
+func BenchmarkUneven(b *testing.B) {
+	compare(b, pools, func(b *testing.B, p pool) {
+		flood(b, p, 1, func(number int) {
+			if number%64 == 0 {
+				spin(20000)
+			} else {
+				spin(200)
+			}
+		})
+	})
+}
+
+func BenchmarkSubmitUnderGC(b *testing.B) {
+	compare(b, pools, func(b *testing.B, p pool) {
+		makeGarbage(b)
+		tinyTasks(b, p)
+	})
+}
+
+// An operation is 32 tasks and the wait for them, after a pause.
+func BenchmarkBursts(b *testing.B) {
+	const size = 32
+	compare(b, pools, func(b *testing.B, p pool) {
+		var burst sync.WaitGroup
+		tasks := newTasks(func(int) { burst.Done() })
+		sampled(b, 1, 200*time.Microsecond, func() {
+			burst.Add(size)
+			for i := range size {
+				p.submit(tasks.at(i))
+			}
+			burst.Wait()
+		})
+		p.finish()
+		expect(tasks.runs.sum(), size*b.N)
+	})
+}
+
+// An operation is one task, submitted 1024 at a time.
+func BenchmarkBatch(b *testing.B) {
+	b.Run("impl=tpool", func(b *testing.B) {
+		p, tasks := newPool(b), newTasks(nil)
+		var batch []func()
+		for _, t := range tasks.ring {
+			batch = append(batch, t.plain)
+		}
+		timed(b, func() {
+			for left := b.N; left > 0; {
+				left -= value(p.GoBatch(batch[:min(left, len(batch))]))
+			}
+			must(p.Wait())
+		})
+		expect(tasks.runs.sum(), b.N)
+	})
+	compare(b, []impl[pool]{channelPool}, tinyTasks)
+}
+
+func BenchmarkSubmitNative(b *testing.B) {
+	compare(b, []impl[*tpool.Pool]{{"tpool", newPool}}, func(b *testing.B, p *tpool.Pool) {
+		timed(b, func() {
+			for i := range b.N {
+				must(p.GoNative(native.Task(i)))
+			}
+			must(p.Wait())
+		})
+		expect(native.TakeRuns(), b.N)
+	})
+}
+
+func BenchmarkPermits(b *testing.B) {
+	for _, permits := range []int{1, 2, 16, 64} {
+		b.Run(fmt.Sprintf("permits=%d/impl=tpool", permits), func(b *testing.B) {
+			tinyTasks(b, poolOf(value(tpool.New(tpool.Config{Parallelism: permits}))))
+		})
+	}
+}
+
+func runningViews(depth int) impl[pool] {
+	return impl[pool]{"tpool", func(b *testing.B) pool {
+		view := value(newPool(b).LimitRunning(workers()))
+		for range depth - 1 {
+			view = value(view.LimitRunning(workers()))
+		}
+		return poolOf(view)
+	}}
+}
+
+func BenchmarkView(b *testing.B) { compare(b, []impl[pool]{runningViews(1)}, tinyTasks) }
+
+func BenchmarkViewDeep(b *testing.B) { compare(b, []impl[pool]{runningViews(16)}, tinyTasks) }
+
+func BenchmarkViewInFlight(b *testing.B) {
+	view := func(b *testing.B) pool { return poolOf(value(newPool(b).LimitInFlight(workers()))) }
+	subpool := func(b *testing.B) pool { return poolOfPond(newPond(b).NewSubpool(workers())) }
+	compare(b, []impl[pool]{{"tpool", view}, {"pond", subpool}}, tinyTasks)
+}
+
+// lifetimes times opening a pool, running one task and finishing.
+func lifetimes(b *testing.B, open func() pool) {
+	tasks := newTasks(nil)
+	repeat(b, func() {
+		p := open()
+		p.submit(tasks.at(0))
+		p.finish()
+	})
+	expect(tasks.runs.sum(), b.N)
+}
+
+func BenchmarkCreatePool(b *testing.B) {
+	for _, impl := range pools {
+		b.Run("impl="+impl.name, func(b *testing.B) { lifetimes(b, func() pool { return impl.open(b) }) })
+	}
+}
+
+func BenchmarkCreateView(b *testing.B) {
+	compare(b, []impl[*tpool.Pool]{{"tpool", newPool}}, func(b *testing.B, p *tpool.Pool) {
+		lifetimes(b, func() pool { return poolOf(value(p.LimitRunning(1))) })
+	})
+}
