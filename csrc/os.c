@@ -45,6 +45,8 @@ enum {
     MEMBARRIER_REGISTER_PRIVATE_EXPEDITED = 1 << 4,
 };
 
+int64_t tp_coarse_now(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
 void tp_futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
     struct timespec until = to_timespec(deadline);
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == INT64_MAX ? NULL : &until, NULL,
@@ -54,6 +56,9 @@ void tp_futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) 
 void tp_futex_wake(_Atomic uint32_t *word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1); }
 
 bool tp_can_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0; }
+
+/* Registering takes milliseconds once a process has a second thread, and no time before. */
+__attribute__((constructor)) static void register_early(void) { (void)tp_can_fence_others(); }
 
 void tp_fence_others(void) {
     /* Once registered, the call fails only while the kernel is short of memory. */
@@ -227,6 +232,7 @@ void tp_futex_wake(_Atomic uint32_t *word) {
     pthread_mutex_unlock(&bucket->mutex);
 }
 
+int64_t tp_coarse_now(void) { return tp_now(); }
 bool tp_can_fence_others(void) { return false; }
 void tp_fence_others(void) {}
 int tp_affinity_cpus(void) { return online_cpus(); }

@@ -8,6 +8,9 @@
 /* The monotonic clock, in nanoseconds. */
 int64_t tp_now(void);
 
+/* The same clock, cheaper to read and up to a few milliseconds behind. */
+int64_t tp_coarse_now(void);
+
 /* The instant timeout_ns from now. INT64_MAX is "never", as a timeout and as a deadline. */
 int64_t tp_deadline(int64_t timeout_ns);
 
@@ -17,7 +20,7 @@ void tp_futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline);
 /* Wakes a sleeper. The word is not read, so it may have been freed. */
 void tp_futex_wake(_Atomic uint32_t *word);
 
-/* Whether tp_fence_others works. The first call may take milliseconds. */
+/* Whether tp_fence_others works. */
 bool tp_can_fence_others(void);
 
 /* Executes a full fence on every running thread of the process, so that code which pairs with it

@@ -105,8 +105,7 @@ typedef struct {
 /* The *_sized calls let the structs grow under libtpool.so. Use their inline wrappers. */
 tpool_t *tpool_create_sized(const tpool_config_t *config, size_t size);
 tpool_t *tpool_lane_create_sized(const tpool_config_t *config, size_t size);
-int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first)(tpool_t *lane, void *arg),
-                         void *arg);
+int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first)(tpool_t *lane, void *arg), void *arg);
 
 /* A pool with default settings; parallelism 0 is the default too. */
 tpool_t *tpool_create(int parallelism);

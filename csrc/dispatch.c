@@ -1,0 +1,307 @@
+#include "dispatch.h"
+
+#include "fork.h"
+#include "job.h"
+#include "slots.h"
+#include "timeline.h"
+
+/* After this many permits in a row to returners, queued work gets one. */
+enum { RETURNS_PER_FRESH_START = 24 };
+
+static int spare_permits(const struct pool *pool) { return limit_of(&pool->root) - pool->held; }
+
+bool tp_permit_add(struct pool *pool) {
+    struct permit *permit = tp_alloc_lines(sizeof *permit);
+    if (!permit) return false;
+    permit->index = load_relaxed(&pool->permit_count);
+    pool->permits[permit->index] = permit;
+    atomic_store(&pool->permit_count, permit->index + 1);
+    permit->next_free = pool->free_permits;
+    pool->free_permits = permit;
+    return true;
+}
+
+static bool have_free_permit(struct pool *pool) { return pool->free_permits || tp_permit_add(pool); }
+
+bool tp_permit_take(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (!have_free_permit(pool)) return false;
+    struct permit *permit = pool->free_permits;
+    pool->free_permits = permit->next_free;
+    pool->held++;
+    store_release(&permit->holder, worker);
+    worker->permit = permit;
+    worker->state = STATE_HOLDING;
+    worker->cpu_seen = -1;
+    worker->stalled_samples = 0;
+    return true;
+}
+
+void tp_permit_give(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    struct permit *permit = worker->permit;
+    worker->permit = NULL;
+    store_release(&permit->holder, NULL);
+    permit->next_free = pool->free_permits;
+    pool->free_permits = permit;
+    pool->held--;
+}
+
+/* ---- Looking for work ---- */
+
+static bool has_fork_to_steal(struct worker *worker, bool locked) {
+    if (forks_exhausted(&worker->forks)) return true;
+    if (!forks_offered(&worker->forks)) return false;
+    if (!locked || worker->pool->root.load == 0) return true;
+    lock(&worker->forks.lock);
+    struct fork *fork = tp_fork_peek(worker);
+    bool stealable = fork ? tp_slots_free(fork->executor, SLOTS_ALL, NULL) : forks_exhausted(&worker->forks);
+    unlock(&worker->forks.lock);
+    return stealable;
+}
+
+/* Everywhere but in the views' queues. Without the lock, a fork in a full view counts too. */
+static bool has_own_work(struct pool *pool, bool locked) {
+    if (queue_length(&pool->root.queue) > 0) return true;
+    int permits = atomic_load(&pool->permit_count);
+    for (int i = 0; i < permits; i++) {
+        struct worker *holder = load_acquire(&pool->permits[i]->holder);
+        if (deque_size(&pool->permits[i]->deque) > 0 || (holder && has_fork_to_steal(holder, locked))) return true;
+    }
+    if (!locked) return atomic_load(&pool->any_stranded);
+    list_each (node, &pool->stranded) {
+        if (has_fork_to_steal(container_of(node, struct worker, stranded), true)) return true;
+    }
+    return false;
+}
+
+bool tp_work_in_sight(struct pool *pool) { return atomic_load(&pool->views_ready) || has_own_work(pool, false); }
+
+static bool has_work(struct pool *pool) { return !list_empty(&pool->root.ready) || has_own_work(pool, true); }
+
+/* ---- Finding a thread ---- */
+
+/* The latest sleeper, whose cache is warmest and which leaves the others to retire. Without one,
+ * it asks for a thread, unless enough are starting; that thread will dispatch again. */
+static struct worker *find_sleeper(struct pool *pool, int enough) {
+    if (!list_empty(&pool->sleepers))
+        return have_free_permit(pool) ? container_of(pool->sleepers.prev, struct worker, place) : NULL;
+    if (pool->starting >= enough || pool->backing_off) return NULL;
+    if (pool->threads >= pool->config.max_threads) {
+        pool->thread_cap_hits++;
+        return NULL;
+    }
+    pool->threads++;
+    pool->starting++;
+    pool->wanted++;
+    tp_helper_schedule(&pool->spawner, 0);
+    return NULL;
+}
+
+static void rouse(struct worker *sleeper) {
+    list_remove(&sleeper->place);
+    tp_permit_take(sleeper);
+    wake_at_unlock(sleeper);
+}
+
+/* Wakes a sleeper for queued work: with a task from the views below from if there is one, and
+ * otherwise to search. from may be NULL. */
+static bool start_fresh(struct pool *pool, tpool_t *from) {
+    if (pool->held + pool->blocked >= pool->budget) {
+        pool->thread_cap_hits++;
+        return false;
+    }
+    struct worker *worker = find_sleeper(pool, spare_permits(pool));
+    if (!worker) return false;
+    rouse(worker);
+    pool->returns_in_a_row = 0;
+    worker->handed = from && tp_slots_pick(from, worker, &worker->handed_entry);
+    if (!worker->handed) {
+        worker->searching = true;
+        atomic_fetch_add(&pool->searching, 1);
+    }
+    return true;
+}
+
+/* ---- Returners ---- */
+
+static void count_overdraft(struct pool *pool, tpool_t *view, enum overdue overdue) {
+    if (overdue == OVERDUE_NO || (spare_permits(pool) > 0 && tp_slots_free(view, SLOTS_RUNNING, NULL))) return;
+    pool->root.overdrafts++;
+    each_view (level, view) level->overdrafts++;
+    views_changed(pool);
+}
+
+static void grant(struct worker *returner) {
+    struct pool *pool = returner->pool;
+    count_overdraft(pool, returner->view, returner->want.overdue);
+    list_remove(&returner->want.link);
+    list_remove(&returner->stranded);
+    pool->blocked--;
+    tp_permit_take(returner);
+    tp_slots_take(returner->view, SLOTS_RUNNING, returner);
+
+    int64_t waited_ns = tp_now() - returner->want.since;
+    for (tpool_t *level = returner->view ? returner->view : &pool->root; level; level = level->parent) {
+        level->transfers++;
+        histogram_add(&level->reclaim_wait, waited_ns);
+    }
+    trace(returner, EVENT_TRANSFER);
+    wake_at_unlock(returner);
+}
+
+/* Queued work may lack the permit that this returner would get, or a slot of any view above it, so
+ * the level to serve is drawn at random. */
+static bool start_ahead_of(struct worker *returner) {
+    struct pool *pool = returner->pool;
+    if (pool->returns_in_a_row < RETURNS_PER_FRESH_START || spare_permits(pool) <= 0) return false;
+    if (!has_work(pool)) {
+        pool->returns_in_a_row = 0;
+        return false;
+    }
+    tpool_t *from = returner->view ? returner->view : &pool->root;
+    for (uint32_t up = next_random(&pool->random) % (uint32_t)(from->depth + 2); up > 0; up--) from = from->parent;
+    return start_fresh(pool, from);
+}
+
+static bool may_return(const struct worker *returner) {
+    return returner->want.overdue != OVERDUE_NO || tp_slots_free(returner->view, SLOTS_RUNNING, NULL);
+}
+
+bool tp_dispatch_returners(struct pool *pool) {
+    list_each (node, &pool->returners) {
+        struct worker *returner = container_of(node, struct worker, want.link);
+        if (!may_return(returner) || (start_ahead_of(returner) && !may_return(returner))) continue;
+        if ((spare_permits(pool) <= 0 && returner->want.overdue != OVERDUE_PERMIT) || !have_free_permit(pool))
+            return true;
+        pool->returns_in_a_row++;
+        grant(returner);
+    }
+    return false;
+}
+
+/* ---- Awaited tasks ---- */
+
+/* Hands sleeper the awaited job itself, past everything that is queued before it. In a serial view
+ * the order stands, so there it gets the oldest entry. */
+static bool hand_awaited(struct tpool_group *group, struct worker *sleeper) {
+    tpool_t *executor = group->executor;
+    if (serial_above(executor)) return tp_queue_pop(&executor->queue, &sleeper->handed_entry);
+    sleeper->handed_entry = (struct entry){0};
+    if (!tp_job_claim(group, false, sleeper, &sleeper->handed_entry.task)) return false;
+    sleeper->handed_group = group;
+    if (!is_view(executor)) count(executor, COUNT_SPAWNED, 1); /* its ticket may end before it does */
+    return true;
+}
+
+/* Awaited tasks normally wait their turn like any other. They are singled out only to use the last
+ * threads, or an overdraft. true if an overdue one lacks only a permit. */
+static bool dispatch_awaited(struct pool *pool) {
+    bool scarce = short_of_threads(pool);
+    if (!scarce && !pool->any_overdue) return false;
+    list_each (node, &pool->awaited) {
+        struct tpool_group *group = container_of(node, struct tpool_group, want.link);
+        tpool_t *view = view_or_null(group->executor);
+        while ((scarce || group->want.overdue) && load_relaxed(&group->unclaimed_count) > 0 &&
+               tp_slots_free(view, group->want.overdue ? SLOTS_IN_FLIGHT : SLOTS_ALL, NULL)) {
+            enum overdue overdue = group->want.overdue;
+            if (spare_permits(pool) <= 0 && overdue != OVERDUE_PERMIT) {
+                if (overdue && (!list_empty(&pool->sleepers) || pool->threads < pool->config.max_threads)) return true;
+                break;
+            }
+            struct worker *worker = find_sleeper(pool, 1);
+            if (!worker) return false;
+            if (!hand_awaited(group, worker)) break;
+            count_overdraft(pool, view, overdue);
+            group->want.overdue = OVERDUE_NO;
+            rouse(worker);
+            tp_slots_take(view, SLOTS_ALL, worker);
+            worker->view = view;
+            worker->view_epoch = 0;
+            worker->handed = true;
+        }
+    }
+    pool->any_overdue = false;
+    return false;
+}
+
+/* ---- Queued work ---- */
+
+static void update_wakeable(struct pool *pool) {
+    int spare = spare_permits(pool);
+    bool thread = !list_empty(&pool->sleepers) || (pool->starting < spare && !pool->backing_off);
+    set_hint(&pool->wakeable, pool->napping || (spare > 0 && thread));
+}
+
+static void dispatch_queued(struct pool *pool) {
+    /* The hint first and then the scan: the other half of wake_for_work. */
+    update_wakeable(pool);
+    tp_race_point();
+    /* One searcher is enough. When it finds work it dispatches again, and so wakes the next. */
+    while (spare_permits(pool) > 0 && atomic_load(&pool->searching) == 0) {
+        bool views = !list_empty(&pool->root.ready);
+        if (!(views && pool->views_next)) {
+            bool own = has_own_work(pool, true);
+            if (!own && !views) break;
+            views = !own;
+        }
+        if (!start_fresh(pool, views ? &pool->root : NULL)) break;
+        pool->views_next = !views;
+    }
+    update_wakeable(pool);
+}
+
+/* ---- Running dry ---- */
+
+/* Both sums only grow, and an entry is counted in before it can end. Reading the ends first thus
+ * makes equality mean that nothing was outstanding at an instant in between. */
+bool tp_pool_is_idle(struct pool *pool) {
+    tpool_t *root = &pool->root;
+    if (root->load > 0) return false;
+    uint64_t ended = total(root, COUNT_ENDED);
+    return ended == total(root, COUNT_SPAWNED) + atomic_load(&root->queue.pushed);
+}
+
+static void notice_idle(struct pool *pool) {
+    if (!load_relaxed(&pool->idle_wanted) || !tp_pool_is_idle(pool)) return;
+    notices_trip_all(&pool->root.idle, &pool->due);
+    bool sealed = load_relaxed(&pool->root.sealed);
+    if (sealed && pool->in_loop) return; /* the event loop may yet submit from inside */
+    set_hint(&pool->idle_wanted, false);
+    if (!sealed) return;
+    pool->drained = true;
+    pool->threads -= pool->wanted;
+    pool->starting -= pool->wanted;
+    pool->wanted = 0;
+    list_each (node, &pool->sleepers) {
+        list_remove(node);
+        wake_at_unlock(container_of(node, struct worker, place));
+    }
+}
+
+void tp_dispatch_unlock(struct pool *pool) {
+    notice_idle(pool);
+    bool wanted = tp_dispatch_returners(pool);
+    tp_views_release_held(pool);
+    if (!pool->drained) {
+        wanted |= dispatch_awaited(pool);
+        dispatch_queued(pool);
+    } else if (pool->threads == 0) {
+        notices_trip_all(&pool->stopped, &pool->due);
+    }
+    if (pool->napping && (load_relaxed(&pool->root.sealed) || has_work(pool))) {
+        pool->napping = false;
+        update_wakeable(pool);
+        /* Under the lock, so that the call cannot come after the lane has stopped. */
+        pool->config.wake(pool->config.hook_arg);
+    }
+    bool over = spare_permits(pool) < 0 || pool->held + pool->blocked > pool->budget;
+    set_hint(&pool->yield_wanted, wanted || over || pool->drained);
+    set_hint(&pool->any_stranded, !list_empty(&pool->stranded));
+    tp_pool_unlock(pool);
+}
+
+void tp_dispatch(struct pool *pool) {
+    lock(&pool->lock);
+    tp_dispatch_unlock(pool);
+}

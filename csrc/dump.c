@@ -1,0 +1,117 @@
+#include <inttypes.h>
+
+#include "pool.h"
+
+/* One worker at one instant. It is copied out so that no lock is held while the caller's FILE is. */
+struct row {
+    int id, thread_id, permit;
+    enum state state;
+    bool in_task, asleep;
+    int64_t since;
+    const char *waits_for;
+    const void *view; /* only to tell views apart: it may be gone by the time it is printed */
+    enum kind view_kind;
+    int view_used, view_limit;
+};
+
+struct picture {
+    int held, limit;
+    bool at_thread_cap, closing;
+    size_t count;
+    struct row rows[];
+};
+
+static struct row describe(struct worker *worker) {
+    const tpool_t *executor = load_relaxed(&worker->executor);
+    struct row row = {
+        .id = worker->id,
+        .thread_id = worker->thread_id,
+        .permit = worker->state == STATE_HOLDING ? worker->permit->index : -1,
+        .state = worker->state,
+        .in_task = executor && !worker->pool->in_loop,
+        .since = load_relaxed(&worker->since),
+        .waits_for = load_relaxed(&worker->waits_for),
+    };
+    if (executor && is_view(executor)) {
+        row.view = executor;
+        row.view_kind = executor->kind;
+        row.view_used = executor->used;
+        row.view_limit = limit_of(executor);
+    }
+    return row;
+}
+
+static struct picture *take_picture(struct pool *pool) {
+    lock(&pool->lock);
+    struct picture *picture = malloc(sizeof *picture + (size_t)pool->records * sizeof(struct row));
+    if (picture) {
+        *picture = (struct picture){
+            .held = pool->held,
+            .limit = limit_of(&pool->root),
+            .at_thread_cap = pool->held + pool->blocked >= pool->budget && pool->held < limit_of(&pool->root),
+            .closing = load_relaxed(&pool->root.closing),
+        };
+        list_each (node, &pool->workers) {
+            struct worker *worker = container_of(node, struct worker, all);
+            if (worker->state != STATE_GONE) picture->rows[picture->count++] = describe(worker);
+        }
+    }
+    unlock(&pool->lock);
+    return picture;
+}
+
+static const char *state_text(const struct row *row) {
+    switch (row->state) {
+    case STATE_HOLDING:
+        return !row->in_task ? "looking for work" : row->asleep ? "ASLEEP in a task" : "running a task";
+    case STATE_BLOCKED:
+        return "in a blocking section";
+    case STATE_RETURNING:
+        return "waiting to get its permit back";
+    case STATE_IDLE:
+        return "idle";
+    case STATE_STARTING:
+        return "starting";
+    default:
+        return "stopping";
+    }
+}
+
+static void write_row(FILE *out, const struct row *row, int64_t now) {
+    (void)fprintf(out, "worker %d (thread %d): %s for %.3f s", row->id, row->thread_id, state_text(row),
+                  (double)TP_MAX(now - row->since, 0) / TP_SECOND);
+    if (row->permit >= 0) (void)fprintf(out, ", holds permit %d", row->permit);
+    if (row->view)
+        (void)fprintf(out, ", in view %p (%d of %d %s)", row->view, row->view_used, row->view_limit,
+                      row->view_kind == KIND_RUNNING ? "running" : "in flight");
+    if (row->waits_for && row->state != STATE_RETURNING) (void)fprintf(out, ", waits for %s", row->waits_for);
+    (void)fputc('\n', out);
+}
+
+int tpool_dump(tpool_t *executor, FILE *out) {
+    if (!executor || !out) return EINVAL;
+    struct pool *pool = executor->pool;
+    struct picture *picture = take_picture(pool);
+    if (!picture) return ENOMEM;
+    tpool_stats_t stats;
+    tpool_stats(&pool->root, &stats);
+    int asleep = 0;
+    for (size_t i = 0; i < picture->count; i++) {
+        struct row *row = &picture->rows[i];
+        row->asleep = row->state == STATE_HOLDING && row->in_task && tp_thread_asleep(row->thread_id);
+        asleep += row->asleep;
+    }
+
+    (void)fprintf(out, "%s%s: %d of %d permits held, %zu of %d threads, %zu tasks queued, %" PRIu64 " overdrafts\n",
+                  is_lane(pool) ? "lane" : "pool", picture->closing ? " (closing)" : "", picture->held, picture->limit,
+                  picture->count, pool->config.max_threads, stats.queued, stats.overdrafts);
+    if (asleep >= TP_MAX(picture->held, picture->limit))
+        (void)fprintf(out, "STUCK? every permit is held by a sleeping task%s\n",
+                      is_lane(pool) ? "" : "; put its wait in a blocking section");
+    if (picture->at_thread_cap)
+        (void)fputs("STUCK? the thread cap is reached: a permit is free, but blocked tasks have the threads\n", out);
+    int64_t now = tp_coarse_now();
+    for (size_t i = 0; i < picture->count; i++) write_row(out, &picture->rows[i], now);
+    free(picture);
+    return fflush(out) == 0 && !ferror(out) ? 0 : EIO;
+}

@@ -1,0 +1,240 @@
+#include "group.h"
+
+#include "dispatch.h"
+#include "overdraft.h"
+#include "run.h"
+#include "scope.h"
+#include "slots.h"
+#include "submit.h"
+#include "worker.h"
+
+tpool_group_t *tpool_group_create(tpool_t *executor) {
+    tpool_group_t *group = executor ? tp_group_new(executor, GROUP_OF_MANY) : NULL;
+    if (group)
+        tpool_retain(executor);
+    else
+        errno = executor ? ENOMEM : EINVAL;
+    return group;
+}
+
+void tp_group_drop(struct tpool_group *group) {
+    lock(&group->lock);
+    tp_group_unlock_release(group);
+}
+
+void tpool_group_release(tpool_group_t *group) {
+    if (!group) return;
+    tpool_t *executor = group->executor;
+    tp_group_drop(group);
+    tpool_release(executor);
+}
+
+int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
+    return group && task && task->fn ? tp_submit_job(group, task) : EINVAL;
+}
+
+/* ---- Stale tickets ---- */
+
+static void sweep_deque(struct worker *worker) {
+    struct deque *deque = &worker->permit->deque;
+    for (struct entry entry; deque_pop(deque, ENTRY_WORDS, entry.words);) {
+        if (!is_stale_or_of(&entry, NULL)) {
+            deque_push(deque, ENTRY_WORDS, entry.words); /* into the room that the pop made */
+            wake_for_work(worker->pool);
+            return;
+        }
+        tp_entry_cancel(&worker->pool->root, &entry);
+    }
+}
+
+static void sweep_queue(tpool_t *executor) {
+    struct pool *pool = executor->pool;
+    bool swept = false;
+    for (struct entry entry; tp_queue_take_if(&executor->queue, true, is_stale_or_of, NULL, &entry); swept = true)
+        tp_entry_cancel(executor, &entry);
+    if (!swept || !(is_view(executor) || atomic_load(&pool->idle_wanted))) return;
+    lock(&pool->lock);
+    if (is_view(executor)) tp_view_review(executor);
+    tp_dispatch_unlock(pool);
+}
+
+/* Drops the newest tickets while they are stale. Otherwise a task that submits and waits in a loop
+ * would pile them up, and cancelled tasks would keep their places in the queue. */
+static void sweep(tpool_t *executor, struct worker *worker) {
+    if (worker && worker->permit && executor->kind == KIND_POOL)
+        sweep_deque(worker);
+    else
+        sweep_queue(executor);
+}
+
+void tpool_group_cancel(tpool_group_t *group) {
+    if (!group) return;
+    lock(&group->lock);
+    group->refusal = ECANCELED;
+    unlock(&group->lock);
+    /* The last job ends only after the sweep, so that its waiter finds the places free. */
+    tpool_task_t task;
+    for (bool more = tp_job_claim(group, true, NULL, &task); more;) {
+        tpool_task_t claimed = task;
+        more = tp_job_claim(group, true, NULL, &task);
+        if (!more) sweep(group->executor, inside_worker(group->executor));
+        tp_task_cancel(group->executor, &claimed);
+        tp_job_finish(group, ECANCELED);
+    }
+}
+
+/* ---- Waiting ---- */
+
+/* The serial executors at or above this one: whether the worker occupies any, and whether all. */
+struct serial_path {
+    bool any_occupied, any_other;
+};
+
+static struct serial_path serial_path(const struct worker *worker, const tpool_t *executor) {
+    struct serial_path path = {0};
+    for (; executor; executor = executor->parent)
+        if (is_serial(executor)) *(occupies(worker, executor) ? &path.any_occupied : &path.any_other) = true;
+    return path;
+}
+
+int tp_group_check(struct tpool_group *group) {
+    const struct worker *worker = inside_worker(group->executor);
+    if (!worker || !serial_path(worker, group->executor).any_occupied) return 0;
+    bool anothers = false;
+    lock(&group->lock);
+    list_each (node, &group->unclaimed) {
+        const struct job *job = container_of(node, struct job, link);
+        anothers |= job->submitter != worker || job->serial != load_relaxed(&worker->serial);
+    }
+    unlock(&group->lock);
+    return anothers ? EDEADLK : 0;
+}
+
+/* In a serial view that the waiter does not occupy, its job may start only when it is next. */
+static bool start_in_order(struct tpool_group *group, struct worker *worker, tpool_task_t *task) {
+    for (struct entry entry; tp_queue_take_if(&group->executor->queue, false, is_stale_or_of, group, &entry);)
+        if (start_entry(worker, group->executor, &entry, task)) return true;
+    return false;
+}
+
+static bool start_claimed(struct tpool_group *group, struct worker *worker, tpool_task_t *task) {
+    tpool_t *executor = group->executor;
+    /* In a pool the newest ticket is the one on top of the deque. Elsewhere the order is worth more. */
+    while (tp_job_claim(group, executor->kind == KIND_POOL, worker, task)) {
+        sweep(executor, worker);
+        if (!load_relaxed(&executor->cancelling)) {
+            worker->run.group = group;
+            begin_run(worker, executor);
+            return true;
+        }
+        tp_task_cancel(executor, task);
+        tp_job_finish(group, ESHUTDOWN);
+    }
+    return false;
+}
+
+/* A task that waits for a broadcast must run its own mail, and other broadcasts' too, or two tasks
+ * that broadcast at once would wait for each other. */
+static bool start_mail(struct worker *worker, tpool_task_t *task) {
+    for (struct entry ticket; tp_take_mail(worker, &ticket);)
+        if (start_entry(worker, &worker->pool->root, &ticket, task)) return true;
+    return false;
+}
+
+static bool start_inline(struct tpool_group *group, struct worker *worker, struct scope *scope, tpool_task_t *task) {
+    bool broadcast = group->purpose == GROUP_BROADCAST;
+    if (broadcast ? !load_relaxed(&worker->mail) : load_relaxed(&group->unclaimed_count) == 0) return false;
+    struct serial_path path = serial_path(worker, group->executor);
+    if (tp_scope_enter(worker, group->executor, scope, false) != 0) return false;
+    bool started = broadcast                              ? start_mail(worker, task)
+                   : path.any_other && !path.any_occupied ? start_in_order(group, worker, task)
+                                                          : start_claimed(group, worker, task);
+    if (!started) tp_scope_leave(worker);
+    return started;
+}
+
+/* Tells the group's pool that a task is blocked on it, or (change -1) is no longer. */
+static void set_awaited(struct waiter *waiter, int change) {
+    struct tpool_group *group = waiter->group;
+    struct pool *pool = group->executor->pool;
+    lock(&pool->lock);
+    if (group->purpose == GROUP_BROADCAST) {
+        if (waiter->worker->pool == pool) waiter->worker->mail_waiter = change > 0 ? waiter : NULL;
+    } else if ((group->awaiting += change) == 0) {
+        list_remove(&group->want.link);
+    } else if (!list_linked(&group->want.link)) {
+        tp_want(pool, &pool->awaited, &group->want);
+    }
+    tp_dispatch_unlock(pool);
+}
+
+static bool is_set(const _Atomic uint32_t *interrupt) { return interrupt && atomic_load(interrupt); }
+
+static void sleep_on_group(struct tpool_group *group, struct worker *worker, const _Atomic uint32_t *interrupt) {
+    struct pool *pool = group->executor->pool;
+    struct waiter waiter = {.group = group, .worker = worker};
+    list_init(&waiter.link);
+    bool awaited =
+        worker && !is_lane(pool) && (group->purpose != GROUP_OF_ONE || load_relaxed(&group->unclaimed_count) > 0);
+    if (worker) tp_suspend(worker, "a task");
+    if (awaited) set_awaited(&waiter, 1);
+
+    tp_race_point();
+    lock(&group->lock);
+    bool has_mail = group->purpose == GROUP_BROADCAST && worker && worker->pool == pool && load_relaxed(&worker->mail);
+    bool told = load_relaxed(&group->unfinished) > 0 && !is_set(interrupt) && !has_mail;
+    if (told) list_append(&group->waiters, &waiter.link);
+    unlock(&group->lock);
+
+    if (worker)
+        tp_await_resume(worker, told);
+    else if (told)
+        tp_latch_wait(&waiter.latch, INT64_MAX);
+    if (awaited) set_awaited(&waiter, -1);
+}
+
+bool tp_group_spin(struct tpool_group *group, struct worker *worker) {
+    struct pool *pool = group->executor->pool;
+    if (pool->cpus < 2) return false;
+    /* The waiter's permit may be just what a returner or the awaited job lacks. */
+    if (worker && (load_relaxed(&worker->pool->yield_wanted) ||
+                   (worker->pool == pool && load_relaxed(&group->unclaimed_count) > 0)))
+        return false;
+    return spin_until(worker ? &worker->wait_spin : &group->executor->caller_spin, &group->unfinished, 0);
+}
+
+int tp_group_await(struct tpool_group *group, struct worker *worker, struct scope *scope,
+                   const _Atomic uint32_t *interrupt, tpool_task_t *task) {
+    bool inside = scope && worker && worker->pool == group->executor->pool;
+    while (load_acquire(&group->unfinished) > 0) {
+        if (inside && start_inline(group, worker, scope, task)) return EINPROGRESS;
+        if (is_set(interrupt)) return EINTR;
+        if (!tp_group_spin(group, worker)) sleep_on_group(group, worker, interrupt);
+    }
+    return 0;
+}
+
+void tp_group_interrupt(struct tpool_group *group) {
+    lock(&group->lock);
+    group->refs++;
+    tp_group_wake_release(group);
+}
+
+int tpool_group_wait(tpool_group_t *group) {
+    int error = group ? tp_group_check(group) : EINVAL;
+    if (error) return error;
+    struct worker *worker = task_worker();
+    struct scope scope;
+    for (tpool_task_t task; tp_group_await(group, worker, &scope, NULL, &task) == EINPROGRESS;) {
+        if (task.fn)
+            task.fn(task.arg);
+        else /* the host's broadcast, in the mail of a C task's worker */
+            worker->pool->host->run((uintptr_t)task.arg);
+        finish_run(worker, COUNT_COMPLETED);
+        tp_scope_leave(worker);
+    }
+    lock(&group->lock);
+    int outcome = group->outcome;
+    unlock(&group->lock);
+    return outcome;
+}

@@ -1,0 +1,73 @@
+/* A parallel loop is a cursor that any number of workers advance. Each of them first forks an
+ * invitation to the next, so whatever is left of the loop is always open to a free permit, even
+ * while a chunk blocks; and if none is free, the loop costs one fork. */
+#include "host.h"
+#include "pool.h"
+
+/* A chunk aims to take this long: far above its cost, and short enough to notice a cancellation. */
+#define CHUNK_NS (100.0F * TP_MICROSECOND)
+
+/* Near the end chunks shrink, so that all finish together, but not below this. */
+#define SMALLEST_CHUNK_NS (1.0F * TP_MICROSECOND)
+
+enum {
+    MAX_GROWTH = 8,            /* from one chunk to the next; the first is a single index */
+    SHARES_PER_PERMIT = 2,     /* a chunk is at most one such share of what is left */
+    MIN_CHUNKS_PER_PERMIT = 8, /* the smallest chunk is at most one such share of the whole loop */
+};
+
+tp_loop_t tp_loop_make(const tpool_t *executor, size_t n) {
+    int permits = INT32_MAX;
+    for (; executor; executor = executor->parent) permits = TP_MIN(permits, limit_of(executor));
+    return (tp_loop_t){.n = n, .permits = (size_t)permits};
+}
+
+static size_t next_size(const tp_loop_t *loop, const tp_chunk_t *last, size_t left, int64_t now) {
+    if (last->hi == last->lo) return 1;
+    float size = (float)(last->hi - last->lo);
+    float per_ns = size / (float)TP_MAX(now - last->claimed_at, 1);
+    float permits = (float)loop->permits;
+    float smallest = TP_MIN(per_ns * SMALLEST_CHUNK_NS, (float)loop->n / (MIN_CHUNKS_PER_PERMIT * permits));
+    float share = TP_MAX((float)left / (SHARES_PER_PERMIT * permits), smallest);
+    float paced = TP_MIN(per_ns * CHUNK_NS, size * MAX_GROWTH);
+    size_t next = (size_t)TP_MIN(paced, share);
+    return TP_MAX(next, 1);
+}
+
+/* The cursor is a plain size_t because the host's language has no _Atomic. It orders nothing. */
+bool tp_loop_claim(tp_loop_t *loop, tp_chunk_t *chunk) {
+    size_t lo = __atomic_load_n(&loop->next, __ATOMIC_RELAXED);
+    if (lo == loop->n) return false;
+    int64_t now = tp_now();
+    size_t size = next_size(loop, chunk, loop->n - lo, now);
+    size_t hi;
+    do {
+        hi = lo + TP_MIN(size, loop->n - lo);
+    } while (!__atomic_compare_exchange_n(&loop->next, &lo, hi, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    *chunk = (tp_chunk_t){.lo = lo, .hi = hi, .claimed_at = now};
+    return lo < hi;
+}
+
+struct native_loop {
+    alignas(TP_LINE) tp_loop_t loop;
+    tpool_t *executor;
+    void (*body)(size_t lo, size_t hi, void *arg);
+    void *arg;
+};
+
+static void run_chunks(void *arg) {
+    struct native_loop *native = arg;
+    for (tp_chunk_t chunk = {0}; tp_loop_claim(&native->loop, &chunk);) native->body(chunk.lo, chunk.hi, native->arg);
+}
+
+static void take_part(void *arg) {
+    struct native_loop *native = arg;
+    if (__atomic_load_n(&native->loop.next, __ATOMIC_RELAXED) < native->loop.n)
+        tpool_join(native->executor, run_chunks, native, take_part, native);
+}
+
+int tpool_for(tpool_t *executor, size_t n, void (*body)(size_t lo, size_t hi, void *arg), void *arg) {
+    if (!executor || !body) return EINVAL;
+    struct native_loop native = {tp_loop_make(executor, n), executor, body, arg};
+    return tpool_join(executor, run_chunks, &native, take_part, &native);
+}

@@ -1,0 +1,51 @@
+/* Lists of one-shot notices, oldest first. Each list is guarded by its owner's lock. */
+#ifndef TP_NOTICE_H
+#define TP_NOTICE_H
+
+#include "tpool.h"
+
+struct notices {
+    tpool_notice_t *first, *last;
+};
+
+static inline void notices_append(struct notices *list, tpool_notice_t *notice) {
+    notice->next = NULL;
+    notice->prev = list->last;
+    *(list->last ? &list->last->next : &list->first) = notice;
+    list->last = notice;
+}
+
+static inline void notices_arm(struct notices *list, tpool_notice_t *notice) {
+    notices_append(list, notice);
+    notice->armed = true;
+}
+
+/* false if the notice is not armed. */
+static inline bool notices_disarm(struct notices *list, tpool_notice_t *notice) {
+    if (!notice->armed) return false;
+    *(notice->prev ? &notice->prev->next : &list->first) = notice->next;
+    *(notice->next ? &notice->next->prev : &list->last) = notice->prev;
+    notice->armed = false;
+    return true;
+}
+
+/* Disarms the oldest notice and moves it to due, a list to fire once no lock is held. */
+static inline tpool_notice_t *notices_trip(struct notices *list, struct notices *due) {
+    tpool_notice_t *notice = list->first;
+    if (notice && notices_disarm(list, notice)) notices_append(due, notice);
+    return notice;
+}
+
+static inline void notices_trip_all(struct notices *list, struct notices *due) {
+    while (notices_trip(list, due)) {
+    }
+}
+
+static inline void notices_fire(struct notices due) {
+    for (tpool_notice_t *notice = due.first, *next; notice; notice = next) {
+        next = notice->next; /* the notice dies when its fn is called */
+        notice->fn(notice->arg);
+    }
+}
+
+#endif

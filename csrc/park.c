@@ -1,0 +1,90 @@
+#include "park.h"
+
+#include "dispatch.h"
+#include "permit.h"
+#include "timeline.h"
+
+#define FIRST_BACKOFF_NS TP_MILLISECOND
+#define LAST_BACKOFF_NS (500 * TP_MILLISECOND)
+
+void tp_thread_arrived(struct pool *pool, bool permanent, int error) {
+    pool->starting--;
+    if (permanent) {
+        if (!pool->start_error) pool->start_error = error;
+        if (--pool->unstarted == 0) notices_trip_all(&pool->started, &pool->due);
+    } else if (!error) {
+        pool->backoff_ns = 0;
+    } else if (!pool->backing_off) {
+        /* Nothing announces that threads can be had again, so ask later, if work still waits then. */
+        pool->backing_off = true;
+        pool->backoff_ns = TP_MIN(TP_MAX(2 * pool->backoff_ns, FIRST_BACKOFF_NS), LAST_BACKOFF_NS);
+        pool->retry_at = tp_now() + pool->backoff_ns;
+        tp_helper_schedule(&pool->spawner, pool->retry_at);
+    }
+}
+
+void tp_call_for_mail(struct worker *worker) {
+    list_remove(&worker->place);
+    worker->pool->blocked++;
+    worker->wants_permit = true;
+    tp_resume_locked(worker);
+}
+
+/* false if the worker was taken off the list first, and so is about to be woken. */
+static bool retire(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    lock(&pool->lock);
+    bool retired = list_linked(&worker->place);
+    if (retired) {
+        list_remove(&worker->place);
+        worker->state = STATE_STOPPING;
+    }
+    tp_dispatch_unlock(pool);
+    return retired;
+}
+
+bool tp_park(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (worker->permit) tp_deque_trim(&worker->permit->deque, ENTRY_WORDS);
+    tp_queue_trim(&pool->root.queue);
+    worker->woke_host = false;
+    store_relaxed(&worker->since, tp_coarse_now());
+
+    lock(&pool->lock);
+    if (worker->state == STATE_STARTING)
+        tp_thread_arrived(pool, worker->permanent, 0);
+    else
+        tp_permit_give(worker);
+    bool stopping = pool->drained;
+    worker->state = stopping ? STATE_STOPPING : STATE_IDLE;
+    if (load_relaxed(&worker->mail))
+        tp_call_for_mail(worker);
+    else if (!stopping)
+        list_append(&pool->sleepers, &worker->place);
+    tp_dispatch_unlock(pool); /* the final scan; if it finds work, it wakes this very worker */
+    if (stopping) return false;
+
+    if (!tp_latch_wait(&worker->latch, worker->permanent ? INT64_MAX : tp_deadline(pool->config.idle_timeout_ns))) {
+        if (retire(worker)) return false;
+        tp_latch_wait(&worker->latch, INT64_MAX);
+    }
+    if (!worker->permit) return false;
+    if (load_relaxed(&worker->mail)) trace(worker, EVENT_RESUME);
+    tp_adopt_permit(worker);
+    return true;
+}
+
+bool tp_nap_begin(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    lock(&pool->lock);
+    bool napping = pool->in_loop = pool->napping = !load_relaxed(&pool->root.sealed) || !tp_pool_is_idle(pool);
+    tp_dispatch_unlock(pool);
+    return napping;
+}
+
+void tp_nap_end(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    lock(&pool->lock);
+    pool->in_loop = pool->napping = false;
+    tp_dispatch_unlock(pool);
+}

@@ -1,0 +1,96 @@
+#include "scope.h"
+
+#include "dispatch.h"
+#include "permit.h"
+#include "slots.h"
+#include "timeline.h"
+
+/* A closing pool lets its tasks finish what they began. A view that was closed itself does so only
+ * for its own tasks, or the rest of the pool could keep it from ever draining. */
+bool tp_admits_inside(const tpool_t *executor, const struct worker *worker) {
+    for (const tpool_t *view = executor; is_view(view); view = view->parent)
+        if (load_relaxed(&view->sealed) && !occupies(worker, view)) return false;
+    return !load_relaxed(&executor->cancelling);
+}
+
+static bool holds_in_flight_slot(const struct worker *worker, tpool_t *view) {
+    each_view (level, view) {
+        if (level->kind == KIND_IN_FLIGHT && suspended_within(worker, level)) return true;
+    }
+    return false;
+}
+
+static bool would_pass_queue(const struct worker *worker, tpool_t *view) {
+    each_view (level, view) {
+        if (is_serial(level) && level->load > 0 && !suspended_within(worker, level)) return true;
+    }
+    return false;
+}
+
+/* With the pool lock held and no running slots: takes view's, as a returner if they are not free. */
+static void move_unlock(struct worker *worker, tpool_t *view) {
+    worker->view = NULL;
+    if (tp_slots_free(view, SLOTS_RUNNING, NULL)) {
+        worker->view = view;
+        tp_slots_take(view, SLOTS_RUNNING, worker);
+        tp_dispatch_unlock(worker->pool);
+        return;
+    }
+    tp_block_locked(worker);
+    worker->view = view;
+    tp_reclaim_unlock(worker);
+}
+
+static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
+    struct pool *pool = worker->pool;
+    tpool_t *view = view_or_null(executor);
+    lock(&pool->lock);
+    tp_slots_give(worker->view, SLOTS_RUNNING, worker);
+    int error = 0;
+    if (fresh && !tp_admits_inside(executor, worker))
+        error = ESHUTDOWN;
+    else if (!tp_slots_free(view, SLOTS_IN_FLIGHT, worker) || (fresh && would_pass_queue(worker, view)) ||
+             /* Work that needs a slot of the waiter's can run nowhere else, so it waits for the rest. */
+             (!tp_slots_free(view, SLOTS_RUNNING, NULL) && !holds_in_flight_slot(worker, view)))
+        error = EBUSY;
+    if (error) {
+        tp_slots_take(worker->view, SLOTS_RUNNING, worker);
+        tp_pool_unlock(pool);
+        return error;
+    }
+    tp_slots_take(view, SLOTS_IN_FLIGHT, worker);
+    move_unlock(worker, view);
+    return 0;
+}
+
+static void resume_suspended(struct worker *worker) {
+    struct scope *scope = worker->scopes;
+    worker->scopes = scope->outer;
+    worker->run = scope->run;
+    set_executor(worker, scope->executor);
+    if (worker->run.blocking_depth > 0) tp_block(worker);
+}
+
+int tp_scope_enter(struct worker *worker, tpool_t *executor, struct scope *scope, bool fresh) {
+    if (worker->run.blocking_depth > 0) tp_reclaim(worker);
+    *scope = (struct scope){.outer = worker->scopes, .executor = load_relaxed(&worker->executor), .run = worker->run};
+    worker->scopes = scope;
+    int error = executor == scope->executor ? 0 : enter_other(worker, executor, fresh);
+    if (error) {
+        resume_suspended(worker);
+        return error;
+    }
+    worker->run = (struct run){.counted = true};
+    set_executor(worker, NULL);
+    return 0;
+}
+
+void tp_scope_leave(struct worker *worker) {
+    tpool_t *outer_view = view_or_null(worker->scopes->executor);
+    if (worker->view != outer_view) {
+        lock(&worker->pool->lock);
+        tp_slots_give(worker->view, SLOTS_ALL, worker);
+        move_unlock(worker, outer_view);
+    }
+    resume_suspended(worker);
+}

@@ -1,0 +1,74 @@
+#include "steal.h"
+
+#include "dispatch.h"
+#include "fork.h"
+#include "slots.h"
+#include "timeline.h"
+
+/* With the pool lock held, which a fork in a view needs for its slots. */
+static bool steal_fork_locked(struct worker *thief, struct worker *victim, struct entry *entry) {
+    lock(&victim->forks.lock);
+    struct fork *fork = tp_fork_peek(victim);
+    tpool_t *view = fork ? view_or_null(fork->executor) : NULL;
+    bool stolen = fork && tp_slots_free(view, SLOTS_ALL, NULL);
+    if (stolen) {
+        entry->task = tp_fork_take(victim, thief);
+        tp_slots_take(view, SLOTS_ALL, thief);
+        thief->view = view;
+        thief->view_epoch = 0;
+    }
+    unlock(&victim->forks.lock);
+    return stolen;
+}
+
+static bool steal_fork(struct worker *thief, struct worker *victim, struct entry *entry, bool force) {
+    if (force && forks_exhausted(&victim->forks)) tp_forks_force(victim);
+    if (!forks_offered(&victim->forks) || forks_exhausted(&victim->forks)) return false;
+
+    tp_race_point();
+    lock(&victim->forks.lock);
+    struct fork *fork = tp_fork_peek(victim);
+    bool in_view = fork && is_view(fork->executor);
+    if (fork && !in_view) entry->task = tp_fork_take(victim, thief);
+    unlock(&victim->forks.lock);
+    if (!in_view) return fork != NULL;
+
+    lock(&thief->pool->lock);
+    bool stolen = steal_fork_locked(thief, victim, entry);
+    tp_pool_unlock(thief->pool);
+    return stolen;
+}
+
+static bool steal_stranded(struct worker *thief, struct entry *entry) {
+    struct pool *pool = thief->pool;
+    if (!atomic_load(&pool->any_stranded)) return false;
+    bool stolen = false;
+    lock(&pool->lock);
+    list_each (node, &pool->stranded) {
+        struct worker *victim = container_of(node, struct worker, stranded);
+        stolen = steal_fork_locked(thief, victim, entry);
+        if (!forks_offered(&victim->forks)) list_remove(node);
+        if (stolen) break;
+    }
+    set_hint(&pool->any_stranded, !list_empty(&pool->stranded));
+    tp_pool_unlock(pool);
+    return stolen;
+}
+
+enum found tp_steal(struct worker *thief, struct entry *entry, bool force) {
+    struct pool *pool = thief->pool;
+    int permits = atomic_load(&pool->permit_count);
+    int index = (int)(next_random(&thief->random) % (uint32_t)permits);
+    for (int left = permits; left > 0; left--, index = index + 1 < permits ? index + 1 : 0) {
+        struct permit *permit = pool->permits[index];
+        if (permit == thief->permit) continue;
+        if (steal_entry(permit, entry)) {
+            add_owned(&thief->permit->counts[COUNT_STEALS], 1);
+            trace(thief, EVENT_STEAL);
+            return FOUND_ENTRY;
+        }
+        struct worker *holder = load_acquire(&permit->holder);
+        if (holder && steal_fork(thief, holder, entry, force)) return FOUND_CLAIMED;
+    }
+    return steal_stranded(thief, entry) ? FOUND_CLAIMED : FOUND_NOTHING;
+}

@@ -1,0 +1,138 @@
+#include "timeline.h"
+
+#include <inttypes.h>
+
+enum { DEFAULT_EVENTS = 1 << 16 };
+
+struct record {
+    int64_t at;
+    int worker;
+    int actor; /* the worker whose thread recorded it, or 0 */
+    enum event event;
+};
+
+/* A ring of the latest events, in the order of their times. Under timeline_lock. */
+struct timeline {
+    int64_t began;
+    uint64_t count, capacity;
+    int highest_worker;
+    struct record records[];
+};
+
+void tp_timeline_record(struct worker *worker, enum event event) {
+    struct pool *pool = worker->pool;
+    int actor = tp_self && tp_self->pool == pool ? tp_self->id : 0;
+    lock(&pool->timeline_lock);
+    struct timeline *timeline = pool->timeline;
+    if (timeline) {
+        timeline->records[timeline->count++ % timeline->capacity] = (struct record){tp_now(), worker->id, actor, event};
+        timeline->highest_worker = TP_MAX(timeline->highest_worker, TP_MAX(worker->id, actor));
+    }
+    unlock(&pool->timeline_lock);
+}
+
+int tpool_timeline_start(tpool_t *executor, size_t max_events) {
+    if (!executor || max_events > TPOOL_MAX_TIMELINE_EVENTS) return EINVAL;
+    size_t capacity = max_events ? max_events : DEFAULT_EVENTS;
+    struct timeline *timeline = malloc(sizeof *timeline + capacity * sizeof(struct record));
+    if (!timeline) return ENOMEM;
+    *timeline = (struct timeline){.began = tp_now(), .capacity = capacity};
+
+    struct pool *pool = executor->pool;
+    lock(&pool->timeline_lock);
+    bool busy = pool->timeline != NULL;
+    if (!busy) pool->timeline = timeline;
+    store_relaxed(&pool->recording, true);
+    unlock(&pool->timeline_lock);
+    if (busy) free(timeline);
+    return busy ? EBUSY : 0;
+}
+
+/* The slices that are open on one worker's track. */
+struct track {
+    int tasks;
+    bool waiting, seen;
+};
+
+/* Writes the start of one event, up to where its own fields may follow. */
+static void open_event(FILE *out, char phase, const char *name, int worker, int64_t ns) {
+    (void)fprintf(out, ",\n{\"ph\":\"%c\",\"name\":\"%s\",\"pid\":1,\"tid\":%d,\"ts\":%" PRId64 ".%03d", phase, name,
+                  worker, ns / TP_MICROSECOND, (int)(ns % TP_MICROSECOND));
+}
+
+static void write_event(FILE *out, char phase, const char *name, int worker, int64_t ns) {
+    open_event(out, phase, name, worker, ns);
+    (void)fputc('}', out);
+}
+
+/* An arrow from the thread that gave the permit up to the one that got it. */
+static void write_transfer(FILE *out, const struct record *record, int64_t ns, uint64_t id) {
+    int ends[] = {record->actor, record->worker};
+    for (int end = record->actor ? 0 : 1; end < 2; end++) {
+        open_event(out, 'X', end ? "permit received" : "permit transfer", ends[end], ns);
+        (void)fprintf(out, ",\"dur\":0,\"cat\":\"permit\",\"bind_id\":%" PRIu64 ",\"%s\":true}", id,
+                      end ? "flow_in" : "flow_out");
+    }
+}
+
+/* The ring may begin in the middle of a slice, so an end without a beginning is left out. */
+static void write_record(FILE *out, const struct record *record, struct track *track, int64_t ns, uint64_t id) {
+    int worker = record->worker;
+    if (!track->seen) {
+        open_event(out, 'M', "thread_name", worker, 0);
+        (void)fprintf(out, ",\"args\":{\"name\":\"worker %d\"}}", worker);
+        track->seen = true;
+    }
+    switch (record->event) {
+    case EVENT_TASK_BEGIN:
+        track->tasks++;
+        write_event(out, 'B', "task", worker, ns);
+        break;
+    case EVENT_TASK_END:
+        if (track->tasks == 0) break;
+        track->tasks--;
+        write_event(out, 'E', "task", worker, ns);
+        break;
+    case EVENT_STEAL:
+        write_event(out, 'i', "steal", worker, ns);
+        break;
+    case EVENT_TRANSFER:
+        write_transfer(out, record, ns, id);
+        break;
+    case EVENT_BLOCK:
+    case EVENT_RETURN:
+    case EVENT_RESUME:
+        if (track->waiting) write_event(out, 'E', "", worker, ns);
+        track->waiting = record->event != EVENT_RESUME;
+        if (track->waiting) write_event(out, 'B', record->event == EVENT_BLOCK ? "blocked" : "returning", worker, ns);
+        break;
+    }
+}
+
+static int write_timeline(const struct timeline *timeline, FILE *out) {
+    struct track *tracks = calloc((size_t)timeline->highest_worker + 1, sizeof *tracks);
+    if (!tracks) return ENOMEM;
+    (void)fputs("{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":1,\"args\":{\"name\":\"tpool\"}}",
+                out);
+    for (uint64_t i = timeline->count - TP_MIN(timeline->count, timeline->capacity); i < timeline->count; i++) {
+        const struct record *record = &timeline->records[i % timeline->capacity];
+        write_record(out, record, &tracks[record->worker], record->at - timeline->began, i + 1);
+    }
+    (void)fputs("\n]}\n", out);
+    free(tracks);
+    return fflush(out) == 0 && !ferror(out) ? 0 : EIO;
+}
+
+int tpool_timeline_stop(tpool_t *executor, FILE *out) {
+    if (!executor) return EINVAL;
+    struct pool *pool = executor->pool;
+    lock(&pool->timeline_lock);
+    struct timeline *timeline = pool->timeline;
+    pool->timeline = NULL;
+    store_relaxed(&pool->recording, false);
+    unlock(&pool->timeline_lock);
+    if (!timeline) return EINVAL;
+    int error = out ? write_timeline(timeline, out) : 0;
+    free(timeline);
+    return error;
+}

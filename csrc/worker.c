@@ -1,0 +1,252 @@
+#include "worker.h"
+
+#include "dispatch.h"
+#include "park.h"
+#include "run.h"
+#include "slots.h"
+#include "steal.h"
+
+enum {
+    /* A worker prefers its newest task, which could starve all others. So it takes a fair turn
+     * this often; a prime, so as not to fall in step with the work. */
+    TASKS_PER_FAIR_TURN = 31,
+    FAIR_TURNS_PER_ROUND = 8, /* each round ends with a steal, which costs the most */
+    MAX_SHARE = 256,          /* entries that move from the queue to a deque at once */
+    MAX_RELAXES_PER_LOOK = 32,
+};
+
+bool tp_take_mail(struct worker *worker, struct entry *ticket) {
+    if (!load_relaxed(&worker->mail)) return false;
+    lock(&worker->pool->lock);
+    struct job *job = load_relaxed(&worker->mail);
+    store_relaxed(&worker->mail, job->next_mail);
+    unlock(&worker->pool->lock);
+    *ticket = job_ticket(job);
+    return true;
+}
+
+/* Takes the oldest entry of the pool's queue, and moves a share of the rest to the deque, where it
+ * stays stealable. The share goes in newest first, so that the worker pops it in order. */
+static bool take_share(struct worker *worker, struct entry *entry) {
+    struct pool *pool = worker->pool;
+    struct queue *queue = &pool->root.queue;
+    if (is_lane(pool)) return tp_queue_pop(queue, entry);
+    if (queue_length(queue) == 0) return false;
+
+    struct deque *deque = &worker->permit->deque;
+    lock(&queue->head_lock);
+    uint64_t head = load_relaxed(&queue->head);
+    uint64_t permits = (uint64_t)limit_of(&pool->root);
+    uint64_t share = (queue_available(queue, MAX_SHARE * permits) + permits - 1) / permits;
+    share = TP_MIN(share, MAX_SHARE);
+    if (share > 1 && !deque_reserve(deque, ENTRY_WORDS, (int64_t)share - 1)) share = 1;
+    if (share > 0) *entry = *queue_slot(queue, head);
+    for (uint64_t i = 1; i < share; i++)
+        deque_stage(deque, ENTRY_WORDS, (int64_t)(share - 1 - i), queue_slot(queue, head + i)->words);
+    if (share > 1) deque_publish(deque, (int64_t)share - 1); /* first, so that it is never out of sight */
+    add_owned(&queue->head, share);
+    unlock(&queue->head_lock);
+    return share > 0;
+}
+
+static bool take_from_views(struct worker *worker, struct entry *entry) {
+    struct pool *pool = worker->pool;
+    if (!atomic_load(&pool->views_ready)) return false;
+    lock(&pool->lock);
+    bool found = tp_slots_pick(&pool->root, worker, entry);
+    tp_dispatch_unlock(pool);
+    return found;
+}
+
+static enum found look_everywhere(struct worker *worker, struct entry *entry, bool force) {
+    if (deque_pop(&worker->permit->deque, ENTRY_WORDS, entry->words) || take_share(worker, entry)) return FOUND_ENTRY;
+    if (is_lane(worker->pool)) return FOUND_NOTHING;
+    enum found found = tp_steal(worker, entry, force);
+    return found ? found : take_from_views(worker, entry) ? FOUND_ENTRY : FOUND_NOTHING;
+}
+
+static bool must_yield(const struct worker *worker) { return load_relaxed(&worker->pool->yield_wanted); }
+
+static enum found spin_for_work(struct worker *worker, struct entry *entry) {
+    struct pool *pool = worker->pool;
+    struct spin spin;
+    /* Spinners may have half of the CPUs, and so none of a single one. */
+    if (worker->woke_host || 2 * load_relaxed(&pool->searching) > pool->cpus ||
+        !spin_begin(&spin, &worker->search_spin))
+        return FOUND_NOTHING;
+    /* A look takes cache lines from the threads that make work, so a pool's looks thin out. */
+    int most = is_lane(pool) ? 1 : MAX_RELAXES_PER_LOOK;
+    for (int relaxes = 1; spin_pause(&spin, relaxes) && !must_yield(worker) && !load_relaxed(&worker->mail);
+         relaxes = TP_MIN(2 * relaxes, most)) {
+        enum found found = look_everywhere(worker, entry, false);
+        if (found) {
+            spin_paid(&spin);
+            return found;
+        }
+    }
+    return FOUND_NOTHING;
+}
+
+static enum found search(struct worker *worker, struct entry *entry) {
+    struct pool *pool = worker->pool;
+    enum found found = look_everywhere(worker, entry, false);
+    if (!worker->searching) {
+        if (found) return found;
+        atomic_fetch_add(&pool->searching, 1);
+    }
+    if (!found) {
+        if (atomic_load(&pool->idle_wanted)) tp_dispatch(pool); /* rather than after the spin */
+        found = spin_for_work(worker, entry);
+    }
+    if (!found) found = look_everywhere(worker, entry, true);
+
+    /* Submitters wake nobody while there is a searcher, so the last one must look once more: here if
+     * it goes on to run something, and in tp_park otherwise. */
+    worker->searching = false;
+    bool last = atomic_fetch_sub(&pool->searching, 1) == 1;
+    tp_race_point();
+    if (found && last && atomic_load(&pool->wakeable) && tp_work_in_sight(pool)) tp_dispatch(pool);
+    store_relaxed(&worker->since, tp_coarse_now());
+    return found;
+}
+
+static enum found take_handed(struct worker *worker, struct entry *entry) {
+    if (!worker->handed) return FOUND_NOTHING;
+    worker->handed = false;
+    *entry = worker->handed_entry;
+    store_relaxed(&worker->since, tp_coarse_now());
+    if (!worker->handed_group) return FOUND_ENTRY;
+    worker->run = (struct run){.counted = true, .ends_entry = !worker->view, .group = worker->handed_group};
+    worker->handed_group = NULL;
+    return FOUND_CLAIMED;
+}
+
+static enum found take_nap(struct worker *worker, struct entry *entry) {
+    if (!tp_nap_begin(worker)) return FOUND_NOTHING;
+    worker->run = (struct run){0};
+    worker->napped = true;
+    entry->task = worker->pool->nap;
+    return FOUND_CLAIMED;
+}
+
+static enum found take_fair_turn(struct worker *worker, struct entry *entry) {
+    struct permit *permit = worker->permit;
+    struct pool *pool = worker->pool;
+    permit->until_fair_turn = TASKS_PER_FAIR_TURN;
+
+    int64_t now = tp_coarse_now();
+    worker->stamps_each_task = now != worker->fair_turn_at;
+    worker->fair_turn_at = now;
+    store_relaxed(&worker->since, now);
+
+    if (is_lane(pool)) return pool->config.wake ? take_nap(worker, entry) : FOUND_NOTHING;
+    unsigned turn = ++permit->fair_turns % FAIR_TURNS_PER_ROUND;
+    uint64_t spawned = load_relaxed(&permit->counts[COUNT_SPAWNED]);
+    if (turn == 0) {
+        permit->spawned_at_round = spawned;
+        return tp_steal(worker, entry, false);
+    }
+    /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
+    if (spawned == permit->spawned_at_round) return FOUND_NOTHING;
+    struct queue *queue = &pool->root.queue;
+    bool found = turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, entry) : steal_entry(permit, entry);
+    return found ? FOUND_ENTRY : FOUND_NOTHING;
+}
+
+/* Gives back the last task's slots. If nothing else has a claim on this worker it takes the next
+ * view's task under the same lock, before dispatch would wake another worker for it. */
+static bool change_view(struct worker *worker, struct entry *entry) {
+    struct pool *pool = worker->pool;
+    struct permit *permit = worker->permit;
+    bool busy = permit->until_fair_turn <= 0 || load_relaxed(&worker->mail) || deque_size(&permit->deque) > 0 ||
+                queue_length(&pool->root.queue) > 0;
+    lock(&pool->lock);
+    tp_slots_give(worker->view, SLOTS_ALL, worker);
+    worker->view = NULL;
+    bool found =
+        !tp_dispatch_returners(pool) && !must_yield(worker) && !busy && tp_slots_pick(&pool->root, worker, entry);
+    /* Otherwise it searches next or parks, and either way nobody need be woken in its stead. */
+    if (!found && !busy) {
+        worker->searching = true;
+        atomic_fetch_add(&pool->searching, 1);
+    }
+    tp_dispatch_unlock(pool);
+    return found;
+}
+
+/* Goes on to the view's next task without the pool lock, while nothing else wants the slots. */
+static bool stay_in_view(struct worker *worker, struct entry *entry) {
+    struct pool *pool = worker->pool;
+    return worker->view_epoch == load_relaxed(&pool->view_epoch) && worker->permit->until_fair_turn > 0 &&
+           !must_yield(worker) && !load_relaxed(&worker->mail) && deque_size(&worker->permit->deque) == 0 &&
+           queue_length(&pool->root.queue) == 0 && tp_queue_pop(&worker->view->queue, entry);
+}
+
+static void stop_searching(struct worker *worker) {
+    if (!worker->searching) return;
+    worker->searching = false;
+    atomic_fetch_sub(&worker->pool->searching, 1);
+}
+
+/* What a worker that has just ended a task does next. FOUND_NOTHING: it parks. */
+static enum found at_boundary(struct worker *worker, struct entry *entry) {
+    if (worker->napped) {
+        worker->napped = false;
+        tp_nap_end(worker);
+    }
+    bool was_in_view = worker->view != NULL;
+    if (was_in_view && (stay_in_view(worker, entry) || change_view(worker, entry))) return FOUND_ENTRY;
+    if (must_yield(worker)) {
+        stop_searching(worker);
+        return FOUND_NOTHING;
+    }
+    if (!worker->searching) {
+        if (tp_take_mail(worker, entry)) return FOUND_ENTRY;
+        enum found found = worker->permit->until_fair_turn <= 0 ? take_fair_turn(worker, entry) : FOUND_NOTHING;
+        if (found) return found;
+        /* The views and the pool's own work alternate. */
+        if (!was_in_view && take_from_views(worker, entry)) return FOUND_ENTRY;
+    }
+    return search(worker, entry);
+}
+
+static TP_SLOW enum found next_slow(struct worker *worker, struct entry *entry) {
+    enum found found = worker->permit ? at_boundary(worker, entry) : FOUND_NOTHING;
+    while (!found) {
+        if (worker->permit && worker->pool->config.wake && (found = take_nap(worker, entry))) break;
+        if (!tp_park(worker)) break;
+        found = take_handed(worker, entry);
+        if (!found) found = !worker->searching && tp_take_mail(worker, entry) ? FOUND_ENTRY : search(worker, entry);
+    }
+    return found;
+}
+
+/* The common case: nothing special is wanted of this worker, and its deque has a task. */
+TP_INLINE bool next_fast(struct worker *worker, struct entry *entry) {
+    struct permit *permit = worker->permit;
+    return permit && --permit->until_fair_turn > 0 && !worker->view && !must_yield(worker) &&
+           !load_relaxed(&worker->pool->views_ready) && !load_relaxed(&worker->mail) &&
+           deque_pop(&permit->deque, ENTRY_WORDS, entry->words);
+}
+
+uintptr_t tp_serve(struct worker *worker, enum counter last_as) {
+    if (load_relaxed(&worker->executor)) finish_run(worker, last_as);
+    for (;;) {
+        struct entry entry;
+        enum found found = likely(next_fast(worker, &entry)) ? FOUND_ENTRY : next_slow(worker, &entry);
+        if (unlikely(!found)) return 0;
+        add_owned(&worker->serial, 1);
+        if (unlikely(worker->stamps_each_task)) store_relaxed(&worker->since, tp_coarse_now());
+
+        tpool_t *executor = worker->view ? worker->view : &worker->pool->root;
+        tpool_task_t task = entry.task;
+        if (unlikely(found == FOUND_CLAIMED))
+            begin_run(worker, executor);
+        else if (!start_entry(worker, executor, &entry, &task))
+            continue;
+        if (!task.fn) return (uintptr_t)task.arg;
+        worker->may_hold_host = false;
+        run_native(worker, &task);
+        finish_run(worker, COUNT_COMPLETED);
+    }
+}
