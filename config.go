@@ -1,0 +1,105 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"strings"
+	"time"
+)
+
+// Unbounded, as a QueueSize, lets the queue grow with its use, so that no submit ever waits.
+const Unbounded = math.MaxInt
+
+// Config describes a pool. A zero field takes its default.
+type Config struct {
+	// Parallelism is the number of permits, at most 4096. The default is GOMAXPROCS. Go tasks need
+	// a P as well, so more permits than that help only tasks that spend their time in C.
+	Parallelism int
+	// QueueSize bounds the outside tasks that have not started: at most 1<<30, or Unbounded. The
+	// default is 4096. Memory grows with use.
+	QueueSize int
+	// MinThreads are started by New and never retire. The default is 1.
+	MinThreads int
+	// MaxThreads bounds the workers, blocked ones included; at most 32768. The default is
+	// Parallelism + 512. The last few are kept for tasks that other tasks wait for.
+	MaxThreads int
+	// IdleTimeout is how long a spare thread sleeps before it retires. The default is 10 s.
+	IdleTimeout time.Duration
+	// NoOverdraft never lets the pool exceed Parallelism, not even when every permit is held by a
+	// task that sleeps on a lock whose owner waits for a permit.
+	NoOverdraft bool
+	// Thread applies to every worker.
+	Thread ThreadConfig
+	// OnPanic receives, on the worker, each panic that has no waiter. Without it, such a panic ends
+	// the program.
+	OnPanic func(*PanicError)
+}
+
+// ThreadConfig describes an executor's threads. A setting that the OS refuses is an error from the
+// constructor.
+type ThreadConfig struct {
+	// Name is the name that ps and debuggers show; Linux keeps 15 bytes. The default is "tpool".
+	Name string
+	// StackSize is that of the C stack, from 64 KiB to 1 GiB. The default is 8 MiB.
+	StackSize int
+	// CPUs is the affinity of every thread. The default is the process's.
+	CPUs []int
+	// CPUPerPermit runs the holder of permit i on CPUs[i%len(CPUs)] alone.
+	CPUPerPermit bool
+	// Nice is absolute, from -20 to 19; 0 leaves it alone.
+	Nice int
+	// OnStart runs on each thread before its first task. The constructor returns its error for the
+	// first threads; on a later one an error only means fewer workers.
+	OnStart func() error
+	// OnStop runs, last, on each thread whose OnStart succeeded.
+	OnStop func()
+}
+
+// check exists, although C checks too, so that an error can name the field.
+func (c *Config) check() error {
+	var timeoutErr, threadsErr error
+	if c.IdleTimeout < 0 {
+		timeoutErr = fmt.Errorf("tpool: IdleTimeout is negative: %v", c.IdleTimeout)
+	}
+	if needed := max(c.parallelism(), c.MinThreads); c.MaxThreads > 0 && c.MaxThreads < needed {
+		threadsErr = fmt.Errorf("tpool: MaxThreads is %d, below Parallelism (%d) or MinThreads (%d)",
+			c.MaxThreads, c.parallelism(), c.MinThreads)
+	}
+	return errors.Join(
+		checkRange("Parallelism", c.Parallelism, 0, maxParallelism),
+		checkQueueSize(c.QueueSize),
+		checkRange("MinThreads", c.MinThreads, 0, maxThreads),
+		checkRange("MaxThreads", c.MaxThreads, 0, maxThreads),
+		threadsErr, timeoutErr, c.Thread.check())
+}
+
+func (c *Config) parallelism() int { return cmp.Or(c.Parallelism, runtime.GOMAXPROCS(0)) }
+
+func checkQueueSize(size int) error {
+	if size == Unbounded {
+		return nil
+	}
+	return checkRange("QueueSize", size, 0, maxQueueSize)
+}
+
+func (t *ThreadConfig) check() error {
+	errs := []error{checkRange("Thread.Nice", t.Nice, -20, 19), checkRange("len(Thread.CPUs)", len(t.CPUs), 0, maxCPUs)}
+	if t.StackSize != 0 {
+		errs = append(errs, checkRange("Thread.StackSize", t.StackSize, minStackSize, maxStackSize))
+	}
+	for _, cpu := range t.CPUs {
+		errs = append(errs, checkRange("an element of Thread.CPUs", cpu, 0, maxCPUs-1))
+	}
+	if t.CPUPerPermit && len(t.CPUs) == 0 {
+		errs = append(errs, errors.New("tpool: Thread.CPUPerPermit needs Thread.CPUs"))
+	}
+	if strings.ContainsRune(t.Name, 0) {
+		errs = append(errs, errors.New("tpool: Thread.Name contains a NUL byte"))
+	}
+	return errors.Join(errs...)
+}

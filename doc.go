@@ -1,0 +1,15 @@
+// Package tpool runs Go functions on a C work-stealing thread pool whose tasks may block.
+//
+// A [Pool] has Parallelism permits, and a task needs one to run. Inside [Blocking] a task lends
+// its permit to other tasks and afterwards waits to get one back, so the pool neither idles
+// behind a slow call nor runs more tasks than its limit. Channels, mutexes, sleeps and I/O keep
+// the permit unless they are wrapped in Blocking.
+//
+// A [View] puts a further limit on part of a pool's work. A [Lane] is one OS thread, for life,
+// that runs its tasks in order. All three are an [Executor], on which [Submit], [NewGroup],
+// [Join], [For], [Map] and [Reduce] work alike. Their waits are safe in a task: they run the
+// awaited work inline when they may, never an unrelated task, and are otherwise blocking sections.
+//
+// What happens before a submit happens before its task, and a task happens before the return of
+// any wait that covers it. The package needs cgo and Linux. Importing it starts no thread.
+package tpool

@@ -1,0 +1,82 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"syscall"
+)
+
+var (
+	// ErrClosed refuses a submit to an executor that is closing. It also answers the waiter of a
+	// task that an expired Shutdown cancelled.
+	ErrClosed = errors.New("tpool: executor is closed")
+	// ErrFull refuses a submit that would have to wait for room.
+	ErrFull = errors.New("tpool: queue is full")
+	// ErrDeadlock answers, with no side effect: Wait, Close or Shutdown from a task of that executor
+	// or of a view below it; waiting for another's unstarted task on the serial executor that one
+	// occupies; and a cycle of Do calls through a serial executor.
+	ErrDeadlock = errors.New("tpool: the call would wait for itself")
+	// ErrGoexit tells a waiter that its task called runtime.Goexit, as t.FailNow does.
+	ErrGoexit = errors.New("tpool: task called runtime.Goexit")
+	// ErrInit answers a wait during package initialization, when Go runs nothing on threads made by C.
+	ErrInit = errors.New("tpool: cannot wait for tasks during package initialization")
+	// ErrNoExecutor answers Local.Get on a thread that belongs to no executor.
+	ErrNoExecutor = errors.New("tpool: not on a thread of an executor")
+)
+
+// errNotStarted passes from a task that was cancelled to the code that words that for its waiter.
+var errNotStarted = errors.New("tpool: task was cancelled")
+
+// PanicError is a task's panic.
+type PanicError struct {
+	Value any    // the argument of panic
+	Stack []byte // of the task, at the panic
+}
+
+func (p *PanicError) Error() string { return fmt.Sprintf("tpool: task panicked: %v", p.Value) }
+
+// Unwrap returns the panic's value if that is an error.
+func (p *PanicError) Unwrap() error {
+	err, _ := p.Value.(error)
+	return err
+}
+
+// panicError must be called from the deferred function that recovered value, while the stack is intact.
+func panicError(value any) *PanicError { return &PanicError{Value: value, Stack: debug.Stack()} }
+
+// protect turns a panic of fn into its error.
+func protect(fn func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicError(value)
+		}
+	}()
+	return fn()
+}
+
+func errorOf(result syscall.Errno) error {
+	switch result {
+	case 0:
+		return nil
+	case syscall.EAGAIN:
+		return ErrFull
+	case syscall.ESHUTDOWN:
+		return ErrClosed
+	case syscall.EDEADLK:
+		return ErrDeadlock
+	default:
+		return fmt.Errorf("tpool: %w", result)
+	}
+}
+
+func errNil(name string) error { return fmt.Errorf("tpool: %s is nil", name) }
+
+func checkRange(name string, value, lowest, highest int) error {
+	if value < lowest || value > highest {
+		return fmt.Errorf("tpool: %s is %d, outside %d to %d", name, value, lowest, highest)
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"context"
+	"syscall"
+)
+
+// Join runs a and b, in parallel if a permit is free, and returns after both, with a's error or else
+// b's. A panic becomes a *PanicError. They may run one after the other, so neither may wait for the other.
+func Join(ex Executor, a, b func() error) error {
+	if ex == nil || a == nil || b == nil {
+		_, err := coreOf(context.Background(), ex, false, "a or b")
+		return err
+	}
+	return ex.core().join(a, b)
+}
+
+func (e *executor) join(a, b func() error) error {
+	h := tasks.put(half(b))
+	how := e.cFork(h)
+	if how == forkElsewhere {
+		tasks.take(h)
+		return e.Do(context.Background(), func() error { return e.join(a, b) })
+	}
+
+	exiting := true
+	defer func() {
+		if exiting { // a called runtime.Goexit, which must not end this task before b
+			_ = finishHalf(h, how)
+		}
+	}()
+	errA := protect(a)
+	exiting = false
+	errB := finishHalf(h, how)
+	if errA != nil {
+		return errA
+	}
+	return errB
+}
+
+// finishHalf runs the second half of a join, or waits for its thief.
+func finishHalf(h handle, how cFork) error {
+	if how == forked {
+		if part, result := cJoin(true); result != syscall.EAGAIN {
+			helpThief(part, result)
+		}
+	}
+	return protect(tasks.take(h).(half))
+}
+
+// helpThief runs the parts of a stolen half that C offers, until the half is done.
+func helpThief(part handle, result syscall.Errno) {
+	defer func() {
+		if result != 0 { // a part called runtime.Goexit
+			helpThief(cJoin(false))
+		}
+	}()
+	for ; result != 0; part, result = cJoin(false) {
+		executeInline(part)
+	}
+}
+
+// half is the second half of a join. Its handle stays the owner's: a thief that has run it leaves a
+// function that returns the result in its place.
+type half func() error
+
+func (fn half) run() error { return fn() }
+
+func (half) finish(h handle, err error) ending {
+	tasks.set(h, half(func() error { return err }))
+	return 0
+}

@@ -1,0 +1,102 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"errors"
+	"runtime"
+	"syscall"
+)
+
+// A Lane is an [Executor] with one OS thread, for life, that starts its tasks in order. The thread
+// ends at Close, so its state is never reused. A call from the lane to itself runs inline.
+type Lane struct{ *executor }
+
+// LaneConfig describes a lane. The first three fields are those of [Config].
+type LaneConfig struct {
+	QueueSize int
+	Thread    ThreadConfig
+	OnPanic   func(*PanicError)
+
+	// Sleep and Wake, both or neither, share the thread with an event loop. The lane calls Sleep
+	// when it has no task, and now and then between tasks. Wake, called on any thread, must make the
+	// current or else the next Sleep return, and must neither block nor use the lane.
+	Sleep, Wake func()
+}
+
+func (c *LaneConfig) resolve() (*Config, *threads, error) {
+	config := &Config{Parallelism: 1, QueueSize: c.QueueSize, Thread: c.Thread, OnPanic: c.OnPanic}
+	if (c.Sleep == nil) != (c.Wake == nil) {
+		return nil, nil, errors.New("tpool: Sleep and Wake must be set together")
+	}
+	t := newThreads(config)
+	t.sleep, t.wake = c.Sleep, c.Wake
+	return config, t, config.check()
+}
+
+// NewLane starts a lane on a new thread.
+func NewLane(laneConfig LaneConfig) (*Lane, error) {
+	config, t, err := laneConfig.resolve()
+	if err != nil {
+		return nil, err
+	}
+	e, err := start(config, t, true)
+	if err != nil {
+		return nil, err
+	}
+	return &Lane{e}, nil
+}
+
+// RunLane makes the calling thread a lane, calls main with it on a new goroutine, and returns when
+// main has returned and the lane has drained. For the process's main thread, call
+// runtime.LockOSThread in an init function and RunLane from the program's main.
+//
+// The goroutine stays locked to its thread, whose settings outlast the call. StackSize is unused.
+func RunLane(laneConfig LaneConfig, main func(*Lane)) error {
+	config, t, err := laneConfig.resolve()
+	switch {
+	case err != nil:
+		return err
+	case main == nil:
+		return errNil("main")
+	case inInit():
+		return ErrInit
+	}
+	runtime.LockOSThread()
+	if result := t.create(config, true, true); result == syscall.EBUSY {
+		return errors.New("tpool: the thread already belongs to an executor")
+	} else if result != 0 {
+		return t.abandon(t.startError(config, result))
+	}
+
+	returned := make(chan struct{})
+	t.reside(func() {
+		go func() {
+			defer close(returned)
+			defer t.root.cBeginClose()
+			main(&Lane{t.root})
+		}()
+	})
+	runtime.LockOSThread()
+	cAbandon()
+	if t.startErr != nil {
+		return t.abandon(t.startErr)
+	}
+	<-returned
+	return t.root.Close()
+}
+
+// nap is a lane's Sleep, as the task that C asks for when it has no other.
+type nap struct{ *threads }
+
+func (n nap) run() error {
+	n.sleep()
+	return nil
+}
+
+func (n nap) finish(_ handle, err error) ending {
+	if p, ok := err.(*PanicError); ok { //nolint:errorlint // never wrapped
+		n.report(p)
+	}
+	return 0
+}

@@ -1,0 +1,104 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"syscall"
+)
+
+// Blocking runs fn as a blocking section: the task's permit and running slots serve other tasks
+// meanwhile, and Blocking returns, or lets a panic go on, only once it has them back. Call it, from
+// any depth, around I/O, sleeps, channels and locks. Sections nest. Off a pool or on a lane it just
+// calls fn.
+func Blocking(fn func()) {
+	cBlockingBegin()
+	defer cBlockingEnd()
+	fn()
+}
+
+// A View is an [Executor] that limits part of a pool's work. It has a queue but no threads. Views
+// nest to a depth of 1024, and siblings take turns. The tasks that a view's task submits are in the
+// view only if they are submitted to it. A view needs no Close: a dropped one drains and is collected.
+type View struct {
+	limiter
+	inFlight bool
+}
+
+// A ViewOption changes a view from its defaults.
+type ViewOption func(*viewConfig)
+
+type viewConfig struct{ queueSize int }
+
+// WithQueueSize gives a view a QueueSize other than its parent's.
+func WithQueueSize(n int) ViewOption { return func(c *viewConfig) { c.queueSize = n } }
+
+// limiter has the methods that pools and views share.
+type limiter struct{ *executor }
+
+// LimitRunning returns a view that runs at most n tasks at once. A blocked task frees its slot, so
+// this shares out CPU.
+func (l limiter) LimitRunning(n int, opts ...ViewOption) (*View, error) {
+	return l.limit(false, n, opts)
+}
+
+// LimitInFlight returns a view with at most n tasks between their start and their end. A blocked
+// task keeps its slot, so this guards a resource. With n 1, tasks start in order.
+func (l limiter) LimitInFlight(n int, opts ...ViewOption) (*View, error) {
+	return l.limit(true, n, opts)
+}
+
+func (l limiter) limit(inFlight bool, n int, opts []ViewOption) (*View, error) {
+	var config viewConfig
+	for _, opt := range opts {
+		if opt == nil {
+			return nil, errNil("a ViewOption")
+		}
+		opt(&config)
+	}
+	if err := errors.Join(checkRange("n", n, 1, math.MaxInt32), checkQueueSize(config.queueSize)); err != nil {
+		return nil, err
+	}
+	c, result := l.cLimit(inFlight, n, config.queueSize)
+	if result == syscall.EINVAL {
+		return nil, fmt.Errorf("tpool: views nest at most %d deep", maxViewDepth)
+	} else if c == nil {
+		return nil, errorOf(result)
+	}
+
+	e := newExecutor(l.executor, l.threads)
+	e.c = c
+	e.serial.Store(inFlight && n == 1)
+	unhook := context.AfterFunc(l.stopped, e.stop)
+	runtime.AddCleanup(e, func(c cExecutor) {
+		unhook()
+		cRelease(c)
+	}, c)
+	return &View{limiter{e}, inFlight}, nil
+}
+
+// Resize sets the pool's Parallelism, up to its MaxThreads. Tasks above a lowered limit run on
+// until they end or block.
+func (p *Pool) Resize(n int) error {
+	if err := checkRange("n", n, 1, maxParallelism); err != nil {
+		return err
+	}
+	result := p.cResize(n)
+	if result == syscall.EINVAL {
+		return fmt.Errorf("tpool: n is %d, above MaxThreads", n)
+	}
+	return errorOf(result)
+}
+
+// Resize sets the view's limit. Tasks above a lowered limit run on.
+func (v *View) Resize(n int) error {
+	if err := checkRange("n", n, 1, math.MaxInt32); err != nil {
+		return err
+	}
+	v.serial.Store(v.inFlight && n == 1)
+	return errorOf(v.cResize(n))
+}

@@ -1,0 +1,138 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/cgo"
+	"sync"
+	"syscall"
+)
+
+// A Pool is an [Executor] with permits and threads of its own. It lives until it is closed.
+type Pool struct{ limiter }
+
+// New starts a pool. It may be called during package initialization unless there is an OnStart
+// hook; tasks then start once initialization is over.
+func New(config Config) (*Pool, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	config.Parallelism = config.parallelism()
+	e, err := start(&config, newThreads(&config), false)
+	if err != nil {
+		return nil, err
+	}
+	return &Pool{limiter{e}}, nil
+}
+
+func newExecutor(parent *executor, t *threads) *executor {
+	e := &executor{parent: parent, threads: t, merged: new(sync.Map)}
+	e.stopped, e.stop = context.WithCancel(context.Background())
+	return e
+}
+
+func newThreads(config *Config) *threads {
+	t := &threads{onStart: config.Thread.OnStart, onStop: config.Thread.OnStop, onPanic: config.OnPanic}
+	t.root = newExecutor(nil, t)
+	return t
+}
+
+// create makes the C side. Even after a failure there may be one, which the caller must close.
+func (t *threads) create(config *Config, lane, adopt bool) syscall.Errno {
+	t.self = cgo.NewHandle(t)
+	if t.sleep != nil {
+		t.napHandle = tasks.put(nap{t})
+	}
+	c, result := cCreate(config, t, lane, adopt)
+	if c == nil {
+		t.forget()
+		return result
+	}
+	t.root.c = c
+	runtime.AddCleanup(t.root, cRelease, c)
+	return result
+}
+
+// start makes a pool or a lane with new threads, and waits until the first of them are ready.
+func start(config *Config, t *threads, lane bool) (*executor, error) {
+	early := inInit()
+	if early && t.onStart != nil {
+		return nil, ErrInit
+	}
+	// The caller may be locked to a thread whose namespaces, affinity or signal mask it has changed,
+	// and the helper thread would inherit them. A new goroutine runs on a thread that is clean.
+	created := make(chan syscall.Errno)
+	go func() { created <- t.create(config, lane, false) }()
+	e, result := t.root, <-created
+
+	if result == 0 && !early {
+		if err := e.await(context.Background(), eventStarted); err != nil {
+			return nil, t.abandon(err)
+		}
+		result = e.cStartError()
+	}
+	if result != 0 {
+		return nil, t.abandon(t.startError(config, result))
+	}
+	return e, nil
+}
+
+func (t *threads) startError(config *Config, result syscall.Errno) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.startErr != nil:
+		return t.startErr
+	case result == syscall.EINVAL && len(config.Thread.CPUs) > 0:
+		return fmt.Errorf("tpool: the OS refused Thread.CPUs %v: %w", config.Thread.CPUs, result)
+	case result == syscall.EACCES || result == syscall.EPERM:
+		return fmt.Errorf("tpool: the OS refused Thread.Nice %d: %w", config.Thread.Nice, result)
+	default:
+		return fmt.Errorf("tpool: cannot start a thread: %w", result)
+	}
+}
+
+// abandon closes an executor that failed to start, and returns why it did.
+func (t *threads) abandon(why error) error {
+	if t.root.c != nil && t.root.Close() != nil {
+		go func() { _ = t.root.Close() }() // it can be waited for only after initialization
+	}
+	return why
+}
+
+// Broadcast runs fn once on each live thread, between its tasks, and returns the first error when
+// all have finished. If ctx ends, the threads that have not begun are left out. A task that calls
+// it runs its own thread's share inline; it must not be one that another task waits for.
+func (p *Pool) Broadcast(ctx context.Context, fn func() error) error {
+	e, err := coreOf(ctx, p, fn != nil, "fn")
+	if err != nil {
+		return err
+	}
+	if inInit() {
+		return ErrInit
+	}
+	b := &broadcast{jobs: jobs{ex: e, ctx: ctx}, fn: fn}
+	h := tasks.put(b)
+	defer tasks.take(h)
+
+	// The lock holds back the threads that finish before it is known how many there are.
+	b.mu.Lock()
+	group, posted, result := e.cBroadcast(h)
+	b.group, b.pending, b.err = group, posted, errorOf(result)
+	b.dropUnusedGroup()
+	b.mu.Unlock()
+	return b.wait(context.Background())
+}
+
+// A broadcast is one task, with one handle, that many threads run.
+type broadcast struct {
+	jobs
+	fn func() error
+}
+
+func (b *broadcast) run() error { return b.ex.runWith(b.ctx, b.fn) }
+
+func (b *broadcast) finish(_ handle, err error) ending { return b.finishOne(err) }

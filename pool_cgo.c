@@ -1,0 +1,21 @@
+//go:build cgo
+
+/* What cgo cannot say in Go: a table of function pointers, and a FILE in memory. */
+#include "_cgo_export.h"
+
+const tp_host_t *tpool_go_host(bool race) {
+    static const tp_host_t hosts[] = {
+        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoFutexWait, NULL},
+        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoFutexWait, tpoolGoNative},
+    };
+    return &hosts[race];
+}
+
+tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline) {
+    tpool_go_report_t report = {.result = ENOMEM};
+    FILE *out = open_memstream(&report.text, &report.size);
+    if (!out) return report;
+    report.result = timeline ? tpool_timeline_stop(executor, out) : tpool_dump(executor, out);
+    if (fclose(out) != 0 && report.result == 0) report.result = ENOMEM;
+    return report;
+}

@@ -1,0 +1,369 @@
+package tpool
+
+/*
+#cgo CFLAGS: -I${SRCDIR}/csrc
+#cgo noescape tp_loop_claim
+#cgo nocallback tp_loop_claim
+#cgo noescape tpool_stats_sized
+#cgo nocallback tpool_stats_sized
+
+#include <errno.h>
+#include <stdlib.h>
+#include "host.h"
+
+typedef struct { int result; char *text; size_t size; } tpool_go_report_t;
+tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline);
+const tp_host_t *tpool_go_host(bool race);
+*/
+import "C"
+
+import (
+	"bytes"
+	"errors"
+	"runtime"
+	"runtime/cgo"
+	"syscall"
+	"time"
+	"unsafe"
+
+	_ "github.com/tpool/tpool/csrc" // the C core
+)
+
+// This file is the only one that crosses to C, and decides nothing; csrc/host.h documents the calls.
+// Each crossing is hidden from the race detector (see race.go), and e.crossed ends it, which also
+// keeps e, and so its C memory, alive until then.
+
+type (
+	cExecutor  = *C.tpool_t
+	cGroup     = *C.tpool_group_t
+	cNotice    = *C.tp_host_notice_t
+	cEvent     = C.enum_tp_event
+	cFork      = C.enum_tp_fork
+	awaitFlags = C.uint
+	cLoop      struct{ c C.tp_loop_t }
+	cChunk     struct{ c C.tp_chunk_t }
+)
+
+const (
+	maxParallelism    = C.TPOOL_MAX_PARALLELISM
+	maxThreads        = C.TPOOL_MAX_THREADS
+	maxQueueSize      = C.TPOOL_MAX_QUEUE_SIZE
+	minStackSize      = C.TPOOL_MIN_STACK_SIZE
+	maxStackSize      = C.TPOOL_MAX_STACK_SIZE
+	maxViewDepth      = C.TPOOL_MAX_VIEW_DEPTH
+	maxCPUs           = C.TPOOL_MAX_CPUS
+	maxTimelineEvents = C.TPOOL_MAX_TIMELINE_EVENTS
+	histogramBuckets  = C.TPOOL_HISTOGRAM_BUCKETS
+
+	wasCancelled  ending = C.TP_WAS_CANCELLED
+	wokeGoroutine ending = C.TP_WOKE_HOST // it waits for this very P, so the worker must not spin
+
+	firstStep awaitFlags = C.TP_FIRST_STEP
+	mayGiveUp awaitFlags = C.TP_MAY_GIVE_UP
+
+	eventRoom    cEvent = C.TP_ROOM
+	eventIdle    cEvent = C.TP_IDLE
+	eventStopped cEvent = C.TP_STOPPED
+	eventStarted cEvent = C.TP_STARTED
+
+	forked        cFork = C.TP_FORKED
+	forkElsewhere cFork = C.TP_ELSEWHERE
+)
+
+func (e *executor) crossed(result C.int) syscall.Errno {
+	raceUnhide()
+	runtime.KeepAlive(e)
+	return syscall.Errno(result)
+}
+
+func (e *executor) stepped(step C.tp_host_step_t) (handle, syscall.Errno) {
+	return handle(step.value), e.crossed(step.result)
+}
+
+// errnoIf returns the errno of a constructor that failed.
+func errnoIf(failed bool, err error) (errno syscall.Errno) {
+	if failed {
+		errors.As(err, &errno)
+	}
+	return errno
+}
+
+// ---- From C to Go ----
+
+//export tpoolGoReside
+func tpoolGoReside(pool C.uintptr_t) { cgo.Handle(pool).Value().(*threads).reside(nil) }
+
+//export tpoolGoRun
+func tpoolGoRun(h C.uintptr_t) {
+	raceUnhide()
+	defer raceHide()
+	surviveGoexit(func() { execute(handle(h), tasks.get(handle(h)), new(ending)) })
+}
+
+//export tpoolGoCancel
+func tpoolGoCancel(h C.uintptr_t) {
+	raceUnhide()
+	defer raceHide()
+	tasks.get(handle(h)).finish(handle(h), errNotStarted)
+}
+
+//export tpoolGoWake
+func tpoolGoWake(pool C.uintptr_t) {
+	raceUnhide()
+	defer raceHide()
+	defer crashOnPanic() // C holds a lock, so nobody may recover
+	cgo.Handle(pool).Value().(*threads).wake()
+}
+
+//export tpoolGoFutexWait
+func tpoolGoFutexWait(word *C.uint32_t, expected C.uint32_t, timeoutNanos C.int64_t) {
+	sleepWithoutP((*uint32)(word), uint32(expected), int64(timeoutNanos))
+}
+
+// tpoolGoNative shows the race detector whatever Go code a C task calls.
+//
+//export tpoolGoNative
+func tpoolGoNative(entering C.bool) {
+	if entering {
+		raceUnhide()
+	} else {
+		raceHide()
+	}
+}
+
+// ---- Making and ending ----
+
+func cQueueSize(size int) C.size_t {
+	if size == Unbounded {
+		return C.TPOOL_UNBOUNDED
+	}
+	return C.size_t(size)
+}
+
+func cCreate(config *Config, t *threads, lane, adopt bool) (cExecutor, syscall.Errno) {
+	c := C.tpool_config_t{
+		parallelism:     C.int(config.Parallelism),
+		min_threads:     C.int(config.MinThreads),
+		max_threads:     C.int(config.MaxThreads),
+		no_overdraft:    C.bool(config.NoOverdraft),
+		queue_size:      cQueueSize(config.QueueSize),
+		idle_timeout_ns: C.int64_t(config.IdleTimeout),
+		stack_size:      C.size_t(config.Thread.StackSize),
+		cpu_count:       C.size_t(len(config.Thread.CPUs)),
+		cpu_per_permit:  C.bool(config.Thread.CPUPerPermit),
+		nice:            C.int(config.Thread.Nice),
+	}
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	if config.Thread.Name != "" {
+		c.name = (*C.char)(unsafe.Pointer(&append([]byte(config.Thread.Name), 0)[0]))
+		pinner.Pin(c.name)
+	}
+	if c.cpu_count > 0 {
+		cpus := make([]C.int, c.cpu_count)
+		for i, cpu := range config.Thread.CPUs {
+			cpus[i] = C.int(cpu)
+		}
+		c.cpus = &cpus[0]
+		pinner.Pin(c.cpus)
+	}
+	made := C.tp_host_create(&c, C.tp_host_options_t{
+		host: C.tpool_go_host(raceEnabled), host_pool: C.uintptr_t(t.self), sleep: C.uintptr_t(t.napHandle),
+		cpus: C.int(runtime.GOMAXPROCS(0)), lane: C.bool(lane), adopt: C.bool(adopt),
+	})
+	return made.pool, syscall.Errno(made.result)
+}
+
+func (e *executor) cLimit(inFlight bool, n, queueSize int) (cExecutor, syscall.Errno) {
+	kind := C.tpool_limit_t(C.TPOOL_LIMIT_RUNNING)
+	if inFlight {
+		kind = C.TPOOL_LIMIT_IN_FLIGHT
+	}
+	raceHide()
+	defer e.crossed(0)
+	view, err := C.tpool_limit(e.c, kind, C.int(n), cQueueSize(queueSize))
+	return view, errnoIf(view == nil, err)
+}
+
+func (e *executor) cStartError() syscall.Errno {
+	raceHide()
+	return e.crossed(C.tp_host_start_error(e.c))
+}
+func (e *executor) cResize(n int) syscall.Errno {
+	raceHide()
+	return e.crossed(C.tpool_resize(e.c, C.int(n)))
+}
+func (e *executor) cMayWait() syscall.Errno { raceHide(); return e.crossed(C.tp_host_may_wait(e.c)) }
+func (e *executor) cBeginClose()            { raceHide(); e.crossed(C.tpool_begin_close(e.c)) }
+func (e *executor) cJoinThreads()           { raceHide(); e.crossed(C.tpool_close(e.c)) }
+func (e *executor) cCancelQueued()          { raceHide(); C.tp_host_cancel_queued(e.c); e.crossed(0) }
+func cRelease(c cExecutor)                  { raceHide(); C.tpool_release(c); raceUnhide() }
+func cAbandon()                             { raceHide(); C.tp_host_abandon(); raceUnhide() }
+
+func (e *executor) cArm(event cEvent, h handle) (cNotice, syscall.Errno) {
+	raceHide()
+	defer e.crossed(0)
+	notice, err := C.tp_host_arm(e.c, event, C.uintptr_t(h))
+	return notice, errnoIf(notice == nil, err)
+}
+
+func (e *executor) cDisarm(n cNotice) bool {
+	raceHide()
+	defer e.crossed(0)
+	return bool(C.tp_host_disarm(n))
+}
+func (e *executor) cFreeNotice(n cNotice) { raceHide(); C.free(unsafe.Pointer(n)); e.crossed(0) }
+
+// ---- On a worker ----
+
+func cNext(last ending) handle {
+	raceHide()
+	h := C.tp_host_next(C.uint(last))
+	raceUnhide()
+	return handle(h)
+}
+
+func cLeave(last ending)      { raceHide(); C.tp_host_leave(C.uint(last)); raceUnhide() }
+func cBlockingBegin()         { raceHide(); C.tpool_blocking_begin(); raceUnhide() }
+func cBlockingEnd()           { raceHide(); C.tpool_blocking_end(); raceUnhide() }
+func cSetWorker(h cgo.Handle) { raceHide(); C.tp_host_set_worker(C.uintptr_t(h)); raceUnhide() }
+
+func cWorker() *worker {
+	raceHide()
+	h := cgo.Handle(C.tp_host_worker())
+	raceUnhide()
+	if h == 0 {
+		return nil
+	}
+	return h.Value().(*worker)
+}
+
+func (e *executor) cCurrent() bool { raceHide(); defer e.crossed(0); return bool(C.tpool_current(e.c)) }
+
+// ---- Submitting ----
+
+func (e *executor) cSubmit(h handle) syscall.Errno {
+	raceHide()
+	return e.crossed(C.tp_host_submit(e.c, C.uintptr_t(h)))
+}
+
+func (e *executor) cSubmitBatch(handles []handle) (int, syscall.Errno) {
+	raceHide()
+	step := C.tp_host_submit_batch(e.c, (*C.uintptr_t)(unsafe.Pointer(&handles[0])), C.size_t(len(handles)))
+	return int(step.value), e.crossed(step.result)
+}
+
+func (e *executor) cSubmitNative(fn, arg unsafe.Pointer) syscall.Errno {
+	raceHide()
+	return e.crossed(C.tpool_try_submit(e.c, C.tpool_fn(fn), arg))
+}
+
+func (e *executor) cCall(h handle, done *uint32) syscall.Errno {
+	raceHide()
+	return e.crossed(C.tp_host_call(e.c, C.uintptr_t(h), (*C.uint32_t)(done)))
+}
+
+// ---- Groups ----
+
+func (e *executor) cGroup(ofMany bool) cGroup {
+	raceHide()
+	defer e.crossed(0)
+	return C.tp_host_group(e.c, C.bool(ofMany))
+}
+
+func (e *executor) cGroupSubmit(g cGroup, h handle) syscall.Errno {
+	raceHide()
+	return e.crossed(C.tp_host_group_submit(g, C.uintptr_t(h)))
+}
+
+func (e *executor) cBroadcast(h handle) (cGroup, int, syscall.Errno) {
+	raceHide()
+	post := C.tp_host_broadcast(e.c, C.uintptr_t(h))
+	return post.group, int(post.posted), e.crossed(post.result)
+}
+
+func (e *executor) cGroupAwait(g cGroup, how awaitFlags, interrupted *uint32) (handle, syscall.Errno) {
+	raceHide()
+	return e.stepped(C.tp_host_group_await(g, how, (*C.uint32_t)(interrupted)))
+}
+
+func (e *executor) cGroupCancel(g cGroup) { raceHide(); C.tpool_group_cancel(g); e.crossed(0) }
+func cGroupInterrupt(g cGroup)            { raceHide(); C.tp_host_group_interrupt(g); raceUnhide() }
+func cGroupDrop(g cGroup)                 { raceHide(); C.tp_host_group_drop(g); raceUnhide() }
+func cCallEnd()                           { raceHide(); C.tp_host_call_end(); raceUnhide() }
+
+func cCallBegin(g cGroup) syscall.Errno {
+	raceHide()
+	defer raceUnhide()
+	return syscall.Errno(C.tp_host_call_begin(g))
+}
+
+// ---- Joins and loops ----
+
+func (e *executor) cFork(h handle) cFork {
+	raceHide()
+	how := C.tp_host_fork(e.c, C.uintptr_t(h))
+	e.crossed(0)
+	return how
+}
+
+func cJoin(first bool) (handle, syscall.Errno) {
+	raceHide()
+	step := C.tp_host_join(C.bool(first))
+	raceUnhide()
+	return handle(step.value), syscall.Errno(step.result)
+}
+
+func (e *executor) cLoop(n int) cLoop {
+	raceHide()
+	defer e.crossed(0)
+	return cLoop{C.tp_loop_make(e.c, C.size_t(n))}
+}
+
+func (l *cLoop) claim(chunk *cChunk) bool {
+	raceHide()
+	claimed := C.tp_loop_claim(&l.c, &chunk.c)
+	raceUnhide()
+	return bool(claimed)
+}
+
+func (c *cChunk) bounds() (lo, hi int) { return int(c.c.lo), int(c.c.hi) }
+
+// ---- Seeing inside ----
+
+func histogramOf(c *C.tpool_histogram_t) Histogram {
+	h := Histogram{Sum: time.Duration(c.sum_ns)}
+	for i, n := range c.buckets {
+		h.Buckets[i] = uint64(n)
+	}
+	return h
+}
+
+func (e *executor) cStats() Stats {
+	var c C.tpool_stats_t
+	raceHide()
+	e.crossed(C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t))
+	return Stats{
+		Threads: int(c.threads), Running: int(c.running), Blocked: int(c.blocked), Returning: int(c.returning),
+		Queued: int(c.queued), Completed: uint64(c.completed), Cancelled: uint64(c.cancelled),
+		Steals: uint64(c.steals), Transfers: uint64(c.transfers), Overdrafts: uint64(c.overdrafts),
+		ThreadCapHits: uint64(c.thread_cap_hits),
+		QueueWait:     histogramOf(&c.queue_wait), ReclaimWait: histogramOf(&c.reclaim_wait),
+	}
+}
+
+func (e *executor) cStartTimeline(maxEvents int) syscall.Errno {
+	raceHide()
+	return e.crossed(C.tpool_timeline_start(e.c, C.size_t(maxEvents)))
+}
+
+func (e *executor) cDump() ([]byte, syscall.Errno)         { return e.cReport(false) }
+func (e *executor) cStopTimeline() ([]byte, syscall.Errno) { return e.cReport(true) }
+
+func (e *executor) cReport(timeline bool) ([]byte, syscall.Errno) {
+	raceHide()
+	report := C.tpool_go_report(e.c, C.bool(timeline))
+	text := bytes.Clone(unsafe.Slice((*byte)(unsafe.Pointer(report.text)), report.size))
+	C.free(unsafe.Pointer(report.text))
+	return text, e.crossed(report.result)
+}
