@@ -1,3 +1,5 @@
+//go:build cgo
+
 package tpool
 
 import (
@@ -16,11 +18,13 @@ import (
 // A Bag must come from [NewBag]. It needs no closing: once dropped, it is collected with its items.
 // Its methods panic if C has no memory for them.
 type Bag[T any] struct {
-	core  bagCore
-	slots bagSlots[T]
+	core bagCore
 
-	// Peek and Snapshot read slots whose handles stay in the core, where others may take them.
-	// They set looking, under lookMu, and a taker that sees it waits before it frees a slot.
+	// The bag's own: a process-wide table would keep it for ever once an item pointed back at it.
+	items table[T]
+
+	// Peek and Snapshot read items whose handles stay in the core, where others may take them.
+	// They set looking, under lookMu, and a taker that sees it waits before it ends a handle.
 	lookMu  sync.Mutex
 	looking atomic.Bool
 }
@@ -34,7 +38,7 @@ func NewBag[T any]() *Bag[T] {
 
 // Add puts item in the bag. An item added twice is in it twice.
 func (b *Bag[T]) Add(item T) {
-	b.core.add(b.slots.put(item))
+	b.core.add(b.items.put(item))
 	runtime.KeepAlive(b)
 }
 
@@ -47,7 +51,7 @@ func (b *Bag[T]) Take() (item T, ok bool) {
 		return item, false
 	}
 	b.awaitLook()
-	return b.slots.remove(h), true
+	return b.items.take(h), true
 }
 
 // Peek is like [Bag.Take] but leaves the item in the bag, where another goroutine may take it at
@@ -59,7 +63,7 @@ func (b *Bag[T]) Peek() (item T, ok bool) {
 	if h == 0 {
 		return item, false
 	}
-	return b.slots.get(h).item, true
+	return b.items.get(h), true
 }
 
 // Len returns the number of items.
@@ -75,7 +79,7 @@ func (b *Bag[T]) Snapshot() []T {
 	handles := b.core.snapshot()
 	items := make([]T, len(handles))
 	for i, h := range handles {
-		items[i] = b.slots.get(h).item
+		items[i] = b.items.get(h)
 	}
 	return items
 }
@@ -85,7 +89,7 @@ func (b *Bag[T]) Clear() {
 	handles := b.core.drain()
 	b.awaitLook()
 	for _, h := range handles {
-		b.slots.remove(h)
+		b.items.take(h)
 	}
 }
 

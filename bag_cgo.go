@@ -42,7 +42,7 @@ import (
 	_ "github.com/tpool/tpool/csrc" // the C core
 )
 
-// bagCore is a C bag of handles.
+// bagCore is a C bag of handles, in which 0 means no item.
 type bagCore struct{ c *C.tpool_bag_t }
 
 // bagCheck panics on a C error. Like append, a Bag has no way to report that memory ran out.
@@ -64,17 +64,42 @@ func bagCreate() bagCore {
 	return bagCore{c}
 }
 
-func (b bagCore) destroy()              { C.tpool_bag_destroy(b.c, nil, nil) }
-func (b bagCore) add(h bagHandle)       { bagCheck("Bag.Add", C.bag_add(b.c, C.uintptr_t(h))) }
-func (b bagCore) take() bagHandle       { return bagHandle(C.bag_take(b.c)) }
-func (b bagCore) peek() bagHandle       { return bagHandle(C.bag_peek(b.c)) }
-func (b bagCore) count() int            { return int(C.tpool_bag_count(b.c)) }
-func (b bagCore) snapshot() []bagHandle { return b.list("Bag.Snapshot", false) }
-func (b bagCore) drain() []bagHandle    { return b.list("Bag.Clear", true) }
+func (b bagCore) destroy() { C.tpool_bag_destroy(b.c, nil, nil) }
 
-func (b bagCore) list(op string, drain C.bool) []bagHandle {
+func (b bagCore) add(h handle) {
+	raceHide()
+	code := C.bag_add(b.c, C.uintptr_t(h))
+	raceUnhide()
+	bagCheck("Bag.Add", code)
+}
+
+func (b bagCore) take() handle {
+	raceHide()
+	defer raceUnhide()
+	return handle(C.bag_take(b.c))
+}
+
+func (b bagCore) peek() handle {
+	raceHide()
+	defer raceUnhide()
+	return handle(C.bag_peek(b.c))
+}
+
+func (b bagCore) count() int {
+	raceHide()
+	defer raceUnhide()
+	return int(C.tpool_bag_count(b.c))
+}
+
+func (b bagCore) snapshot() []handle { return b.list("Bag.Snapshot", false) }
+func (b bagCore) drain() []handle    { return b.list("Bag.Clear", true) }
+
+func (b bagCore) list(op string, drain C.bool) []handle {
+	raceHide()
 	list := C.bag_list(b.c, drain)
+	handles := slices.Clone(unsafe.Slice((*handle)(unsafe.Pointer(list.items)), list.count))
+	C.free(unsafe.Pointer(list.items))
+	raceUnhide()
 	bagCheck(op, list.error)
-	defer C.free(unsafe.Pointer(list.items))
-	return slices.Clone(unsafe.Slice((*bagHandle)(unsafe.Pointer(list.items)), list.count))
+	return handles
 }
