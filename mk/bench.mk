@@ -23,7 +23,7 @@ bench-chart:
 # Whole rounds rather than -count, so that the libraries take turns. benchstat wants six samples.
 bench-go:
 	@set -e; for round in $$(seq $(BENCH_GO_ROUNDS)); do \
-		$(GO) -C bench test -run '^$$' -bench . -benchtime 80ms \
+		$(GO) -C bench test -run '^$$' -bench . -benchtime 60ms \
 			$(if $(call succeeds,pkg-config lua5.4),-tags lua) $(BENCH_GO_FLAGS); \
 	done
 
