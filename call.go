@@ -13,7 +13,7 @@ import (
 // calls are reused, so a Do allocates nothing.
 type call struct {
 	ex      *executor
-	ctx     context.Context //nolint:containedctx // of the Do in progress
+	ctx     context.Context // of the Do in progress
 	fn      func() error
 	err     error
 	claimed atomic.Bool // by the task or by the end of ctx; unused if ctx cannot end

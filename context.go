@@ -14,7 +14,7 @@ func contextError(ctx context.Context) error {
 // taskContext is a submitter's context that also ends when a Shutdown of the executor expires. It
 // costs nothing until a task asks for its channel, and it stays valid after the task.
 type taskContext struct {
-	context.Context //nolint:containedctx // it is the parent
+	context.Context // it is the parent
 	ex              *executor
 }
 

@@ -8,7 +8,7 @@ import "context"
 // accepted, even after its context has ended. Make one with NewGroup.
 type Group struct {
 	jobs     jobs
-	labels   context.Context //nolint:containedctx // for the tasks' pprof labels
+	labels   context.Context // for the tasks' pprof labels
 	cancel   context.CancelCauseFunc
 	unusable error
 }

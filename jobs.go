@@ -13,7 +13,7 @@ import (
 // waits for them does so in C, which may give it some to run inline; a goroutine waits on a channel.
 type jobs struct {
 	ex  *executor
-	ctx context.Context //nolint:containedctx // if not nil, its end cancels the jobs that have not started
+	ctx context.Context // if not nil, its end cancels the jobs that have not started
 
 	mu      sync.Mutex
 	group   cGroup // exists only while pending or holds is above zero, so it needs no finalizer

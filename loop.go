@@ -32,7 +32,7 @@ func checkLoop(ctx context.Context, ex Executor, n int, hasFunc bool, funcName s
 type loop struct {
 	cursor                  cLoop
 	ex                      *executor
-	ctx                     context.Context //nolint:containedctx // of the For in progress
+	ctx                     context.Context // of the For in progress
 	body                    func(lo, hi int)
 	ended                   atomic.Bool // no chunk is left, or none is wanted
 	runChunksFn, takePartFn func() error

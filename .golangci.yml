@@ -1,0 +1,11 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling, labelled]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
