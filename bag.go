@@ -1,11 +1,14 @@
 //go:build cgo
+//go:build cgo
 
 package tpool
 
 import (
+	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
 // A Bag is an unordered collection for reusing costly things. Unlike a [sync.Pool] it never drops
@@ -18,7 +21,7 @@ import (
 // A Bag must come from [NewBag]. It needs no closing: once dropped, it is collected with its items.
 // Its methods panic if C has no memory for them.
 type Bag[T any] struct {
-	core bagCore
+	core cBag
 
 	// The bag's own: a process-wide table would keep it for ever once an item pointed back at it.
 	items table[T]
@@ -31,21 +34,23 @@ type Bag[T any] struct {
 
 // NewBag returns an empty bag.
 func NewBag[T any]() *Bag[T] {
-	b := &Bag[T]{core: bagCreate()}
-	runtime.AddCleanup(b, bagCore.destroy, b.core)
+	core, result := cNewBag()
+	mustSucceed("NewBag", result)
+	b := &Bag[T]{core: core}
+	runtime.AddCleanup(b, cBag.destroy, b.core)
 	return b
 }
 
 // Add puts item in the bag. An item added twice is in it twice.
 func (b *Bag[T]) Add(item T) {
-	b.core.add(b.items.put(item))
+	mustSucceed("Bag.Add", b.core.add(b.items.put(item)))
 	runtime.KeepAlive(b)
 }
 
 // Take removes an item and returns it, preferring the newest that the calling thread added.
 // It reports false only if the bag was empty at some instant during the call.
 func (b *Bag[T]) Take() (item T, ok bool) {
-	h := b.core.take()
+	h := b.core.get(true)
 	if h == 0 {
 		runtime.KeepAlive(b)
 		return item, false
@@ -59,7 +64,7 @@ func (b *Bag[T]) Take() (item T, ok bool) {
 func (b *Bag[T]) Peek() (item T, ok bool) {
 	b.beginLook()
 	defer b.endLook()
-	h := b.core.peek()
+	h := b.core.get(false)
 	if h == 0 {
 		return item, false
 	}
@@ -76,7 +81,8 @@ func (b *Bag[T]) Len() int {
 func (b *Bag[T]) Snapshot() []T {
 	b.beginLook()
 	defer b.endLook()
-	handles := b.core.snapshot()
+	handles, result := b.core.getAll(false)
+	mustSucceed("Bag.Snapshot", result)
 	items := make([]T, len(handles))
 	for i, h := range handles {
 		items[i] = b.items.get(h)
@@ -86,7 +92,8 @@ func (b *Bag[T]) Snapshot() []T {
 
 // Clear removes every item.
 func (b *Bag[T]) Clear() {
-	handles := b.core.drain()
+	handles, result := b.core.getAll(true)
+	mustSucceed("Bag.Clear", result)
 	b.awaitLook()
 	for _, h := range handles {
 		b.items.take(h)
@@ -109,5 +116,14 @@ func (b *Bag[T]) awaitLook() {
 	if b.looking.Load() {
 		b.lookMu.Lock()
 		defer b.lookMu.Unlock()
+	}
+}
+
+// mustSucceed panics on an error from C. Like append, a Bag has no way to report that memory ran out.
+func mustSucceed(op string, result syscall.Errno) {
+	if result == syscall.EINVAL {
+		panic(fmt.Errorf("tpool: %s: the Bag was not made by NewBag", op))
+	} else if result != 0 {
+		panic(fmt.Errorf("tpool: %s: %w", op, result))
 	}
 }

@@ -18,10 +18,10 @@ const tp_host_t *tpool_go_host(bool race);
 import "C"
 
 import (
-	"bytes"
 	"errors"
 	"runtime"
 	"runtime/cgo"
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -329,6 +329,38 @@ func (l *cLoop) claim(chunk *cChunk) bool {
 
 func (c *cChunk) bounds() (lo, hi int) { return int(c.c.lo), int(c.c.hi) }
 
+// ---- Bags; the caller keeps the Bag alive ----
+
+type cBag struct{ c *C.tpool_bag_t }
+
+func cNewBag() (cBag, syscall.Errno) {
+	c, err := C.tpool_bag_create()
+	return cBag{c}, errnoIf(c == nil, err)
+}
+
+func (b cBag) destroy()   { C.tpool_bag_destroy(b.c, nil, nil) }
+func (b cBag) count() int { raceHide(); defer raceUnhide(); return int(C.tpool_bag_count(b.c)) }
+
+func (b cBag) add(h handle) syscall.Errno {
+	raceHide()
+	defer raceUnhide()
+	return syscall.Errno(C.tp_host_bag_add(b.c, C.uintptr_t(h)))
+}
+
+func (b cBag) get(take bool) handle {
+	raceHide()
+	defer raceUnhide()
+	return handle(C.tp_host_bag_get(b.c, C.bool(take)))
+}
+
+func (b cBag) getAll(take bool) ([]handle, syscall.Errno) {
+	raceHide()
+	defer raceUnhide()
+	all := C.tp_host_bag_get_all(b.c, C.bool(take))
+	defer C.free(unsafe.Pointer(all.items))
+	return slices.Clone(unsafe.Slice((*handle)(unsafe.Pointer(all.items)), all.count)), syscall.Errno(all.result)
+}
+
 // ---- Seeing inside ----
 
 func histogramOf(c *C.tpool_histogram_t) Histogram {
@@ -363,7 +395,7 @@ func (e *executor) cStopTimeline() ([]byte, syscall.Errno) { return e.cReport(tr
 func (e *executor) cReport(timeline bool) ([]byte, syscall.Errno) {
 	raceHide()
 	report := C.tpool_go_report(e.c, C.bool(timeline))
-	text := bytes.Clone(unsafe.Slice((*byte)(unsafe.Pointer(report.text)), report.size))
+	text := slices.Clone(unsafe.Slice((*byte)(unsafe.Pointer(report.text)), report.size))
 	C.free(unsafe.Pointer(report.text))
 	return text, e.crossed(report.result)
 }

@@ -128,6 +128,22 @@ tp_loop_t tp_loop_make(const tpool_t *executor, size_t n);
 /* Replaces the caller's last chunk, zeroed at first, with its next; false if none is left. */
 bool tp_loop_claim(tp_loop_t *loop, tp_chunk_t *chunk);
 
+/* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
+
+int tp_host_bag_add(tpool_bag_t *bag, uintptr_t handle);
+
+/* Takes an item, or only peeks at one. 0 if there is none. */
+uintptr_t tp_host_bag_get(tpool_bag_t *bag, bool take);
+
+typedef struct {
+    int result;
+    void **items; /* for the host to free */
+    size_t count;
+} tp_host_items_t;
+
+/* Takes every item, or only copies them. */
+tp_host_items_t tp_host_bag_get_all(tpool_bag_t *bag, bool take);
+
 /* ---- Waiting for an executor ---- */
 
 enum tp_event { TP_ROOM, TP_IDLE, TP_STOPPED, TP_CONFIGURED, TP_STARTED };

@@ -11,7 +11,9 @@
  *   ENOMEM     no memory; the call accepted nothing that it does not report
  *   EINVAL     a NULL handle or function, or a value out of range
  *
- * A constructor returns NULL and sets errno. Any thread may make any call, as long as the handles
+ * A constructor returns NULL and sets errno; other calls answer NULL with false, 0 or -1.
+ *
+ * Any thread may make any call, as long as the handles
  * it passes stay valid until the call returns. Whatever happened before a submit is visible to the
  * task, and whatever the task did is visible after a wait for it. A task must return: no longjmp,
  * exception or pthread_exit may leave it. Executors do not survive fork; the child may make new ones.
@@ -251,7 +253,7 @@ void tpool_release(tpool_t *executor);
 
 /* ---- Completions, for event loops ---- */
 
-/* Finished tasks, behind a descriptor that is readable while there are any. */
+/* Finished tasks, behind a descriptor that is readable while there are any. Only poll it: do not read or close it. */
 typedef struct tpool_completions tpool_completions_t;
 
 typedef struct {
