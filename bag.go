@@ -1,5 +1,3 @@
-//go:build cgo
-//go:build cgo
 
 package tpool
 
