@@ -3,19 +3,10 @@
 #include "dispatch.h"
 #include "group.h"
 #include "park.h"
-#include "permit.h"
 
 /* A thread that is still starting may fail to, and then would never read its mail. */
 static bool is_live(const struct worker *worker) {
     return worker->state != STATE_GONE && worker->state != STATE_STARTING && worker->state != STATE_STOPPING;
-}
-
-static void interrupt_broadcast_wait(struct waiter *waiter) {
-    lock(&waiter->group->lock);
-    bool asleep = list_linked(&waiter->link);
-    list_remove(&waiter->link);
-    unlock(&waiter->group->lock);
-    if (asleep) tp_resume_locked(waiter->worker);
 }
 
 static void deliver(struct worker *worker, struct job *job) {
@@ -30,7 +21,7 @@ static void deliver(struct worker *worker, struct job *job) {
     if (worker->state == STATE_IDLE)
         tp_call_for_mail(worker);
     else if (worker->mail_waiter)
-        interrupt_broadcast_wait(worker->mail_waiter);
+        tp_recall(worker->mail_waiter);
 }
 
 int tp_broadcast_post(struct tpool_group *group, const tpool_task_t *task, size_t *posted) {

@@ -10,26 +10,29 @@
  * in an unfinished call stays where it is, and a cycle that is found is real. */
 static struct lock calls_lock;
 
-/* The worker that must go on before the call can finish, or NULL if no single one must. */
-static const struct worker *obstacle(struct tpool_group *call) {
+/* The worker that must go on before waiter's call can finish, or NULL if no single one must. A
+ * call whose task has forked the half that caller runs waits for caller itself. */
+static const struct worker *obstacle(const struct worker *waiter, const struct worker *caller) {
+    struct tpool_group *call = waiter->call;
+    if (!call) return NULL;
     lock(&call->lock);
     const struct worker *runner = call->runner;
     bool over = call->first_used && load_relaxed(&call->unfinished) == 0;
     unlock(&call->lock);
-    if (over || runner) return over ? NULL : runner;
+    if (over || runner == waiter) return NULL;
+    if (runner) return runner == load_relaxed(&caller->joiner) ? caller : runner;
     tpool_t *serial = serial_above(call->executor);
-    return serial ? load_acquire(&serial->occupant) : NULL;
+    const struct worker *occupant = serial ? load_acquire(&serial->occupant) : NULL;
+    return occupant == waiter ? NULL : occupant; /* it will run the work under its own slot */
 }
 
 int tp_call_begin(struct worker *worker, struct tpool_group *call) {
     lock(&calls_lock);
-    const struct worker *next = obstacle(call);
+    worker->call = call;
+    const struct worker *next = obstacle(worker, worker);
     /* The bound is for a cycle that a resize closed among other workers. */
-    for (int steps = 0; next && next != worker && steps < TPOOL_MAX_THREADS; steps++) {
-        const struct worker *after = next->call ? obstacle(next->call) : NULL;
-        next = after == next ? NULL : after; /* it runs its own call inline */
-    }
-    if (next != worker) worker->call = call;
+    for (int steps = 0; next && next != worker && steps < TPOOL_MAX_THREADS; steps++) next = obstacle(next, worker);
+    if (next == worker) worker->call = NULL;
     unlock(&calls_lock);
     return next == worker ? EDEADLK : 0;
 }

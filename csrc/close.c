@@ -10,7 +10,12 @@
 int tp_check_may_wait(const tpool_t *executor) {
     if (!executor) return EINVAL;
     const struct worker *worker = inside_worker(executor);
-    return in_hook_of(executor) || (worker && occupies(worker, executor)) ? EDEADLK : 0;
+    if (in_hook_of(executor) || (worker && occupies(worker, executor))) return EDEADLK;
+    if (!worker || !occupies_serial(worker, executor)) return 0;
+    lock(&executor->pool->lock);
+    bool needs_callers_slot = executor->load > 0;
+    unlock(&executor->pool->lock);
+    return needs_callers_slot ? EDEADLK : 0;
 }
 
 int tpool_wait(tpool_t *executor) {

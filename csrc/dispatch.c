@@ -114,7 +114,6 @@ static bool start_fresh(struct pool *pool, tpool_t *from) {
     struct worker *worker = find_sleeper(pool, spare_permits(pool));
     if (!worker) return false;
     rouse(worker);
-    pool->returns_in_a_row = 0;
     worker->handed = from && tp_slots_pick(from, worker, &worker->handed_entry);
     if (!worker->handed) {
         worker->searching = true;
@@ -124,6 +123,36 @@ static bool start_fresh(struct pool *pool, tpool_t *from) {
 }
 
 /* ---- Returners ---- */
+
+void tp_want(struct pool *pool, struct link *list, struct want *want) {
+    want->since = tp_now();
+    want->overdue = OVERDUE_NO;
+    list_append(list, &want->link);
+    if (pool->watching || pool->config.no_overdraft) return;
+    pool->watching = true;
+    tp_helper_schedule(&pool->watch, want->since + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
+}
+
+void tp_become_returner(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    worker->state = STATE_RETURNING;
+    tp_want(pool, &pool->returners, &worker->want);
+    store_relaxed(&worker->since, worker->want.since);
+    if (worker->view) views_changed(pool);
+    trace(worker, EVENT_RETURN);
+}
+
+/* Whatever is free is free for the taking: dispatch has offered it to every returner in line. */
+bool tp_reclaim_at_once(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (pool->held >= limit_of(&pool->root) || !tp_slots_free(worker->view, SLOTS_RUNNING, NULL) ||
+        !tp_permit_take(worker))
+        return false;
+    pool->blocked--;
+    list_remove(&worker->stranded);
+    tp_slots_take(worker->view, SLOTS_RUNNING, worker);
+    return true;
+}
 
 static void count_overdraft(struct pool *pool, tpool_t *view, enum overdue overdue) {
     if (overdue == OVERDUE_NO || (spare_permits(pool) > 0 && tp_slots_free(view, SLOTS_RUNNING, NULL))) return;
@@ -161,7 +190,9 @@ static bool start_ahead_of(struct worker *returner) {
     }
     tpool_t *from = returner->view ? returner->view : &pool->root;
     for (uint32_t up = next_random(&pool->random) % (uint32_t)(from->depth + 2); up > 0; up--) from = from->parent;
-    return start_fresh(pool, from);
+    if (!start_fresh(pool, from)) return false;
+    pool->returns_in_a_row = 0;
+    return true;
 }
 
 static bool may_return(const struct worker *returner) {
@@ -174,13 +205,47 @@ bool tp_dispatch_returners(struct pool *pool) {
         if (!may_return(returner) || (start_ahead_of(returner) && !may_return(returner))) continue;
         if ((spare_permits(pool) <= 0 && returner->want.overdue != OVERDUE_PERMIT) || !have_free_permit(pool))
             return true;
-        pool->returns_in_a_row++;
+        pool->returns_in_a_row += pool->returns_in_a_row < RETURNS_PER_FRESH_START;
         grant(returner);
     }
     return false;
 }
 
+void tp_resume_locked(struct worker *worker) {
+    if (!worker->wants_permit || tp_reclaim_at_once(worker))
+        wake_at_unlock(worker);
+    else
+        tp_become_returner(worker);
+}
+
 /* ---- Awaited tasks ---- */
+
+void tp_recall(struct waiter *waiter) {
+    lock(&waiter->group->lock);
+    bool asleep = list_linked(&waiter->link);
+    list_remove(&waiter->link);
+    waiter->recalled = true;
+    unlock(&waiter->group->lock);
+    if (asleep) tp_resume_locked(waiter->worker);
+}
+
+static bool can_lend(const struct waiter *waiter) {
+    each_view (level, waiter->group->executor) {
+        if (level->kind == KIND_IN_FLIGHT && level->used >= limit_of(level) && !occupies(waiter->worker, level))
+            return false;
+    }
+    return load_relaxed(&waiter->group->unclaimed_count) > 0;
+}
+
+/* A job that needs an in-flight slot of its waiter's may be able to run nowhere but inline. */
+static void recall_lenders(struct pool *pool) {
+    list_each (node, &pool->lenders) {
+        struct waiter *waiter = container_of(node, struct waiter, lending);
+        if (!can_lend(waiter)) continue;
+        list_remove(node);
+        tp_recall(waiter);
+    }
+}
 
 /* Hands sleeper the awaited job itself, past everything that is queued before it. In a serial view
  * the order stands, so there it gets the oldest entry. */
@@ -281,7 +346,9 @@ static void notice_idle(struct pool *pool) {
 
 void tp_dispatch_unlock(struct pool *pool) {
     notice_idle(pool);
+    recall_lenders(pool);
     bool wanted = tp_dispatch_returners(pool);
+    set_hint(&pool->any_stranded, !list_empty(&pool->stranded)); /* before searching is read */
     tp_views_release_held(pool);
     if (!pool->drained) {
         wanted |= dispatch_awaited(pool);
@@ -297,7 +364,6 @@ void tp_dispatch_unlock(struct pool *pool) {
     }
     bool over = spare_permits(pool) < 0 || pool->held + pool->blocked > pool->budget;
     set_hint(&pool->yield_wanted, wanted || over || pool->drained);
-    set_hint(&pool->any_stranded, !list_empty(&pool->stranded));
     tp_pool_unlock(pool);
 }
 

@@ -20,6 +20,23 @@ bool tp_permit_add(struct pool *pool);
 bool tp_permit_take(struct worker *worker);
 void tp_permit_give(struct worker *worker);
 
+/* How long a waiter waits behind stalled holders before an overdraft, unless those recur. */
+#define OVERDRAFT_DELAY_NS (50 * TP_MILLISECOND)
+enum { SAMPLES_PER_DELAY = 2 };
+
+/* With the pool lock held: appends want to the returners or the awaited, and starts the watch. */
+void tp_want(struct pool *pool, struct link *list, struct want *want);
+
+/* With the pool lock held, for a blocked worker: gives it a permit and its slots if they are free;
+ * puts it in line for them; or, as it sleeps on its latch, does whichever applies and wakes it. */
+bool tp_reclaim_at_once(struct worker *worker);
+void tp_become_returner(struct worker *worker);
+void tp_resume_locked(struct worker *worker);
+
+/* With the lock of the waiter's pool held: ends its sleep early, so that it looks for work to run inline. */
+struct waiter;
+void tp_recall(struct waiter *waiter);
+
 /* With the pool lock held: whether nothing is queued or running. */
 bool tp_pool_is_idle(struct pool *pool);
 

@@ -16,7 +16,7 @@ static void set_split(struct forks *forks, size_t split) {
 /* Owner, with the lock held. */
 static void refill(struct worker *worker) {
     struct forks *forks = &worker->forks;
-    set_split(forks, worker->pool->private_forks ? load_relaxed(&forks->top) + PUBLIC_FORKS : SIZE_MAX);
+    set_split(forks, load_relaxed(&worker->pool->private_forks) ? load_relaxed(&forks->top) + PUBLIC_FORKS : SIZE_MAX);
 }
 
 void tp_forks_reset(struct worker *worker) { tp_fork_forget(worker, 0); }
@@ -36,7 +36,8 @@ bool tp_forks_grow(struct worker *worker) {
 
 void tp_fork_publish(struct worker *worker) {
     struct forks *forks = &worker->forks;
-    if (load_relaxed(&forks->slow_below) == SIZE_MAX && worker->pool->private_forks) {
+    if (load_relaxed(&forks->slow_below) == SIZE_MAX &&
+        (load_relaxed(&worker->pool->private_forks) || load_relaxed(&forks->split) != SIZE_MAX)) {
         lock(&forks->lock);
         refill(worker);
         unlock(&forks->lock);
@@ -82,8 +83,10 @@ void tp_forks_force(struct worker *victim) {
     if (forks_exhausted(forks)) {
         /* After the fence, each step of the owner either shows in bottom or sees slow_below. */
         store_relaxed(&forks->slow_below, SIZE_MAX);
-        tp_fence_others();
-        set_split(forks, SIZE_MAX);
+        if (tp_fence_others())
+            set_split(forks, SIZE_MAX);
+        else /* the owner's next step will do it, and from then on no fork is private */
+            store_relaxed(&victim->pool->private_forks, false);
     }
     unlock(&forks->lock);
 }
@@ -104,6 +107,10 @@ tpool_task_t tp_fork_take(struct worker *victim, struct worker *thief) {
     store_relaxed(&forks->slow_below, SIZE_MAX);
 
     thief->run = (struct run){.victim = victim, .fork_index = index};
+    if (!thief->scopes) {
+        const struct worker *joiner = load_relaxed(&victim->joiner);
+        store_relaxed(&thief->joiner, joiner ? joiner : victim);
+    }
     add_owned(&thief->permit->counts[COUNT_STEALS], 1);
     trace(thief, EVENT_STEAL);
     return (tpool_task_t){.fn = fork->fn, .arg = fork->arg};

@@ -1,7 +1,7 @@
 #include "group.h"
 
 #include "dispatch.h"
-#include "overdraft.h"
+
 #include "run.h"
 #include "scope.h"
 #include "slots.h"
@@ -85,21 +85,9 @@ void tpool_group_cancel(tpool_group_t *group) {
 
 /* ---- Waiting ---- */
 
-/* The serial executors at or above this one: whether the worker occupies any, and whether all. */
-struct serial_path {
-    bool any_occupied, any_other;
-};
-
-static struct serial_path serial_path(const struct worker *worker, const tpool_t *executor) {
-    struct serial_path path = {0};
-    for (; executor; executor = executor->parent)
-        if (is_serial(executor)) *(occupies(worker, executor) ? &path.any_occupied : &path.any_other) = true;
-    return path;
-}
-
 int tp_group_check(struct tpool_group *group) {
     const struct worker *worker = inside_worker(group->executor);
-    if (!worker || !serial_path(worker, group->executor).any_occupied) return 0;
+    if (!worker || !occupies_serial(worker, group->executor)) return 0;
     bool anothers = false;
     lock(&group->lock);
     list_each (node, &group->unclaimed) {
@@ -144,45 +132,57 @@ static bool start_mail(struct worker *worker, tpool_task_t *task) {
 static bool start_inline(struct tpool_group *group, struct worker *worker, struct scope *scope, tpool_task_t *task) {
     bool broadcast = group->purpose == GROUP_BROADCAST;
     if (broadcast ? !load_relaxed(&worker->mail) : load_relaxed(&group->unclaimed_count) == 0) return false;
-    struct serial_path path = serial_path(worker, group->executor);
+    bool in_order = serial_above(group->executor) && !lends_slot(worker, group->executor);
     if (tp_scope_enter(worker, group->executor, scope, false) != 0) return false;
-    bool started = broadcast                              ? start_mail(worker, task)
-                   : path.any_other && !path.any_occupied ? start_in_order(group, worker, task)
-                                                          : start_claimed(group, worker, task);
+    bool started = broadcast  ? start_mail(worker, task)
+                   : in_order ? start_in_order(group, worker, task)
+                              : start_claimed(group, worker, task);
     if (!started) tp_scope_leave(worker);
     return started;
 }
 
-/* Tells the group's pool that a task is blocked on it, or (change -1) is no longer. */
-static void set_awaited(struct waiter *waiter, int change) {
+/* Tells the group's pool that a task is blocked on it. helps: the task may run the jobs inline. */
+static void begin_awaiting(struct waiter *waiter, bool helps) {
+    struct tpool_group *group = waiter->group;
+    struct worker *worker = waiter->worker;
+    struct pool *pool = group->executor->pool;
+    lock(&pool->lock);
+    if (group->purpose != GROUP_BROADCAST) {
+        if (group->awaiting++ == 0) tp_want(pool, &pool->awaited, &group->want);
+        if (helps && lends_slot(worker, group->executor)) list_append(&pool->lenders, &waiter->lending);
+    } else if (helps) {
+        worker->mail_waiter = waiter;
+        if (load_relaxed(&worker->mail)) tp_recall(waiter);
+    }
+    tp_dispatch_unlock(pool);
+}
+
+static void end_awaiting(struct waiter *waiter) {
     struct tpool_group *group = waiter->group;
     struct pool *pool = group->executor->pool;
     lock(&pool->lock);
-    if (group->purpose == GROUP_BROADCAST) {
-        if (waiter->worker->pool == pool) waiter->worker->mail_waiter = change > 0 ? waiter : NULL;
-    } else if ((group->awaiting += change) == 0) {
-        list_remove(&group->want.link);
-    } else if (!list_linked(&group->want.link)) {
-        tp_want(pool, &pool->awaited, &group->want);
-    }
+    if (waiter->worker->pool == pool) waiter->worker->mail_waiter = NULL;
+    if (group->purpose != GROUP_BROADCAST && --group->awaiting == 0) list_remove(&group->want.link);
+    list_remove(&waiter->lending);
     tp_dispatch_unlock(pool);
 }
 
 static bool is_set(const _Atomic uint32_t *interrupt) { return interrupt && atomic_load(interrupt); }
 
-static void sleep_on_group(struct tpool_group *group, struct worker *worker, const _Atomic uint32_t *interrupt) {
+static void sleep_on_group(struct tpool_group *group, struct worker *worker, bool helps,
+                           const _Atomic uint32_t *interrupt) {
     struct pool *pool = group->executor->pool;
     struct waiter waiter = {.group = group, .worker = worker};
     list_init(&waiter.link);
+    list_init(&waiter.lending);
     bool awaited =
         worker && !is_lane(pool) && (group->purpose != GROUP_OF_ONE || load_relaxed(&group->unclaimed_count) > 0);
     if (worker) tp_suspend(worker, "a task");
-    if (awaited) set_awaited(&waiter, 1);
+    if (awaited) begin_awaiting(&waiter, helps);
 
     tp_race_point();
     lock(&group->lock);
-    bool has_mail = group->purpose == GROUP_BROADCAST && worker && worker->pool == pool && load_relaxed(&worker->mail);
-    bool told = load_relaxed(&group->unfinished) > 0 && !is_set(interrupt) && !has_mail;
+    bool told = load_relaxed(&group->unfinished) > 0 && !is_set(interrupt) && !waiter.recalled;
     if (told) list_append(&group->waiters, &waiter.link);
     unlock(&group->lock);
 
@@ -190,7 +190,7 @@ static void sleep_on_group(struct tpool_group *group, struct worker *worker, con
         tp_await_resume(worker, told);
     else if (told)
         tp_latch_wait(&waiter.latch, INT64_MAX);
-    if (awaited) set_awaited(&waiter, -1);
+    if (awaited) end_awaiting(&waiter);
 }
 
 bool tp_group_spin(struct tpool_group *group, struct worker *worker) {
@@ -209,7 +209,7 @@ int tp_group_await(struct tpool_group *group, struct worker *worker, struct scop
     while (load_acquire(&group->unfinished) > 0) {
         if (inside && start_inline(group, worker, scope, task)) return EINPROGRESS;
         if (is_set(interrupt)) return EINTR;
-        if (!tp_group_spin(group, worker)) sleep_on_group(group, worker, interrupt);
+        if (!tp_group_spin(group, worker)) sleep_on_group(group, worker, inside, interrupt);
     }
     return 0;
 }

@@ -19,6 +19,7 @@ static struct chore *chore_at(struct link *link) { return container_of(link, str
 
 static void *helper_main(void *unused) {
     tp_set_thread_name("tpool-helper");
+    tp_unpin_thread();
     for (;;) {
         lock(&helper.busy);
         lock(&helper.lock);

@@ -10,6 +10,7 @@
 #include "join.h"
 #include "run.h"
 #include "scope.h"
+#include "slots.h"
 #include "submit.h"
 #include "thread.h"
 #include "worker.h"
@@ -138,19 +139,11 @@ tp_host_post_t tp_host_broadcast(tpool_t *pool, uintptr_t handle) {
 void tp_host_group_drop(tpool_group_t *group) { tp_group_drop(group); }
 void tp_host_group_interrupt(tpool_group_t *group) { tp_group_interrupt(group); }
 
-static bool needs_waiters_slot(const struct worker *worker, const tpool_t *executor) {
-    for (; executor; executor = executor->parent)
-        if ((executor->kind == KIND_LANE || executor->kind == KIND_IN_FLIGHT) && occupies(worker, executor))
-            return true;
-    return false;
-}
-
 tp_host_step_t tp_host_group_await(tpool_group_t *group, unsigned how, const uint32_t *interrupt) {
     struct worker *worker = task_worker();
     if (!worker) return (tp_host_step_t){.result = tp_group_spin(group, NULL) ? 0 : EXDEV};
     if ((how & TP_FIRST_STEP) && tp_group_check(group)) return (tp_host_step_t){.result = EDEADLK};
-    bool helps =
-        !(how & TP_MAY_GIVE_UP) || group->purpose == GROUP_BROADCAST || needs_waiters_slot(worker, group->executor);
+    bool helps = !(how & TP_MAY_GIVE_UP) || group->purpose == GROUP_BROADCAST || lends_slot(worker, group->executor);
     struct scope *scope = helps ? borrow_scope(worker) : NULL;
     tpool_task_t task = {0};
     int result;
@@ -174,8 +167,7 @@ void tp_host_call_end(void) {
 enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t handle) {
     struct worker *worker = tp_self;
     if (unlikely(!worker || worker->fork_executor != executor))
-        return worker && is_lane(worker->pool) && load_relaxed(&worker->executor) == executor ? TP_SERIAL
-                                                                                              : TP_ELSEWHERE;
+        return runs_in(worker, executor) ? TP_SERIAL : TP_ELSEWHERE;
     size_t index = load_relaxed(&worker->forks.bottom);
     if (unlikely(index == worker->forks.capacity) && !tp_forks_grow(worker)) return TP_SERIAL;
     join_fork(worker, index, NULL, host_task(handle).arg, executor);

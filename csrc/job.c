@@ -27,8 +27,8 @@ int tp_job_add(struct tpool_group *group, const tpool_task_t *task, struct job *
         list_append(&group->unclaimed, &job->link);
         group->first_used = true;
         group->refs++;
+        add_owned(&group->unclaimed_count, 1); /* first: a waiter that sees the job must see that it may claim it */
         add_owned(&group->unfinished, 1);
-        add_owned(&group->unclaimed_count, 1);
     }
     unlock(&group->lock);
     *added = job;

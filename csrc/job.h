@@ -27,7 +27,9 @@ enum purpose {
 
 /* A thread that sleeps until a group is finished. */
 struct waiter {
-    struct link link; /* group lock: in group->waiters */
+    struct link link;    /* group lock: in group->waiters */
+    bool recalled;       /* group lock */
+    struct link lending; /* pool lock: in pool->lenders */
     struct waiter *next_woken;
     struct tpool_group *group;
     struct worker *worker;  /* if it is a task, which sleeps on its own latch */

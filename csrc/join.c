@@ -78,8 +78,9 @@ static void join_inside(void *arg) {
     struct forks *forks = &worker->forks;
     if (worker->fork_executor && (load_relaxed(&forks->bottom) < forks->capacity || tp_forks_grow(worker))) {
         tpool_join(halves->executor, halves->a.fn, halves->a.arg, halves->b.fn, halves->b.arg);
-    } else { /* on a lane, or without memory */
+    } else { /* in a serial executor, or without memory */
         halves->a.fn(halves->a.arg);
+        close_sections(worker);
         halves->b.fn(halves->b.arg);
     }
 }
@@ -87,9 +88,7 @@ static void join_inside(void *arg) {
 static TP_SLOW int join_slow(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
     if (!executor || !a || !b) return EINVAL;
     struct halves halves = {executor, {.fn = a, .arg = a_arg}, {.fn = b, .arg = b_arg}};
-    const struct worker *worker = task_worker();
-    if (!worker || load_relaxed(&worker->executor) != executor || worker->run.blocking_depth > 0)
-        return tpool_do(executor, join_inside, &halves);
+    if (!runs_in(tp_self, executor)) return tpool_do(executor, join_inside, &halves);
     join_inside(&halves);
     return 0;
 }

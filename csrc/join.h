@@ -12,6 +12,11 @@ TP_INLINE void join_fork(struct worker *worker, size_t index, tpool_fn fn, void 
     wake_for_work(worker->pool);
 }
 
+/* Whether the caller, which may be no worker, is a task of this very executor with its permit in hand. */
+static inline bool runs_in(const struct worker *worker, const tpool_t *executor) {
+    return worker && load_relaxed(&worker->executor) == executor && worker->run.blocking_depth == 0;
+}
+
 bool tp_join_take_back_slow(struct worker *worker, size_t index);
 
 /* true if the fork was not stolen, so that the owner runs it. Otherwise call tp_join_await. */

@@ -60,14 +60,24 @@ bool tp_can_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_REGIS
 /* Registering takes milliseconds once a process has a second thread, and no time before. */
 __attribute__((constructor)) static void register_early(void) { (void)tp_can_fence_others(); }
 
-void tp_fence_others(void) {
-    /* Once registered, the call fails only while the kernel is short of memory. */
-    while (syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) != 0 && errno == ENOMEM) sched_yield();
+bool tp_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) == 0; }
+
+/* Linux has affinity only per thread, and either the caller or the main thread may have pinned itself. */
+static bool process_affinity(cpu_set_t *set) {
+    cpu_set_t mains;
+    if (sched_getaffinity(0, sizeof *set, set) != 0) return false;
+    if (sched_getaffinity(getpid(), sizeof mains, &mains) == 0) CPU_OR(set, set, &mains);
+    return true;
+}
+
+void tp_unpin_thread(void) {
+    cpu_set_t set;
+    if (process_affinity(&set)) sched_setaffinity(0, sizeof set, &set);
 }
 
 int tp_affinity_cpus(void) {
     cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : online_cpus();
+    return process_affinity(&set) ? CPU_COUNT(&set) : online_cpus();
 }
 
 void tp_set_thread_name(const char *name) { prctl(PR_SET_NAME, name); }
@@ -234,7 +244,8 @@ void tp_futex_wake(_Atomic uint32_t *word) {
 
 int64_t tp_coarse_now(void) { return tp_now(); }
 bool tp_can_fence_others(void) { return false; }
-void tp_fence_others(void) {}
+bool tp_fence_others(void) { return false; }
+void tp_unpin_thread(void) {}
 int tp_affinity_cpus(void) { return online_cpus(); }
 int tp_thread_id(void) { return 0; }
 void tp_set_thread_name(const char *name) { (void)name; }

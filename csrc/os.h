@@ -24,11 +24,14 @@ void tp_futex_wake(_Atomic uint32_t *word);
 bool tp_can_fence_others(void);
 
 /* Executes a full fence on every running thread of the process, so that code which pairs with it
- * needs only a compiler barrier. */
-void tp_fence_others(void);
+ * needs only a compiler barrier. false if a seccomp filter has come to forbid it. */
+bool tp_fence_others(void);
 
-/* The CPUs that the calling thread may run on. */
+/* The CPUs that the process may run on. */
 int tp_affinity_cpus(void);
+
+/* Lets the calling thread run on all of those. */
+void tp_unpin_thread(void);
 
 /* The CPUs' worth of time that the process's cgroups allow, rounded up; INT_MAX if unlimited.
  * root is prefixed to every path that is read. */

@@ -4,28 +4,11 @@
 #include "job.h"
 #include "slots.h"
 
-#define LONGEST_DELAY_NS (50 * TP_MILLISECOND)
 #define SHORTEST_DELAY_NS (2 * TP_MILLISECOND)
 
 enum {
-    SAMPLES_PER_DELAY = 2,
     IDLE_SHARE = 20, /* a holder is nearly idle when it used less than this fraction of the time */
 };
-
-static void schedule_sample(struct pool *pool, int64_t now) {
-    /* The delay shrinks only while overdrafts recur. */
-    if (now - pool->overdue_at > 2 * LONGEST_DELAY_NS) pool->overdraft_delay_ns = LONGEST_DELAY_NS;
-    tp_helper_schedule(&pool->watch, now + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
-}
-
-void tp_want(struct pool *pool, struct link *list, struct want *want) {
-    want->since = tp_now();
-    want->overdue = OVERDUE_NO;
-    list_append(list, &want->link);
-    if (pool->watching || pool->config.no_overdraft) return;
-    pool->watching = true;
-    schedule_sample(pool, want->since);
-}
 
 static struct worker *holder_of(struct pool *pool, int index) { return load_relaxed(&pool->permits[index]->holder); }
 
@@ -92,12 +75,14 @@ void tp_watch_run(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, watch);
     lock(&pool->lock);
     int64_t now = tp_now();
+    /* The delay shrinks only while overdrafts recur. */
+    if (now - pool->overdue_at > 2 * OVERDRAFT_DELAY_NS) pool->overdraft_delay_ns = OVERDRAFT_DELAY_NS;
     sample_holders(pool, now);
     if (mark_overdue(pool, now)) {
         pool->overdraft_delay_ns = TP_MAX(pool->overdraft_delay_ns / 2, SHORTEST_DELAY_NS);
         pool->overdue_at = now;
     }
     pool->watching = !list_empty(&pool->returners) || !list_empty(&pool->awaited);
-    if (pool->watching) schedule_sample(pool, now);
+    if (pool->watching) tp_helper_schedule(chore, now + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
     tp_dispatch_unlock(pool);
 }

@@ -9,7 +9,4 @@
 /* The helper's chore. */
 void tp_watch_run(struct chore *chore);
 
-/* With the pool lock held: appends want to the returners or the awaited, and starts the watch. */
-void tp_want(struct pool *pool, struct link *list, struct want *want);
-
 #endif

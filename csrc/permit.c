@@ -2,7 +2,6 @@
 
 #include "dispatch.h"
 #include "fork.h"
-#include "overdraft.h"
 #include "slots.h"
 #include "timeline.h"
 
@@ -33,37 +32,16 @@ void tp_block(struct worker *worker) {
     tp_dispatch_unlock(worker->pool);
 }
 
-static void become_returner(struct worker *worker) {
-    struct pool *pool = worker->pool;
-    worker->state = STATE_RETURNING;
-    tp_want(pool, &pool->returners, &worker->want);
-    store_relaxed(&worker->since, worker->want.since);
-    if (worker->view) views_changed(pool);
-    trace(worker, EVENT_RETURN);
-}
-
-/* Whatever is free is free for the taking: dispatch has offered it to every returner in line. */
-static bool reclaim_at_once(struct worker *worker) {
-    struct pool *pool = worker->pool;
-    if (pool->held >= limit_of(&pool->root) || !tp_slots_free(worker->view, SLOTS_RUNNING, NULL) ||
-        !tp_permit_take(worker))
-        return false;
-    pool->blocked--;
-    list_remove(&worker->stranded);
-    tp_slots_take(worker->view, SLOTS_RUNNING, worker);
-    return true;
-}
-
 static void run_again(struct worker *worker) {
-    worker->fork_executor = load_relaxed(&worker->executor);
+    set_executor(worker, load_relaxed(&worker->executor));
     store_relaxed(&worker->since, tp_coarse_now());
     tp_adopt_permit(worker);
     trace(worker, EVENT_RESUME);
 }
 
 void tp_reclaim_unlock(struct worker *worker) {
-    bool reclaimed = reclaim_at_once(worker);
-    if (!reclaimed) become_returner(worker);
+    bool reclaimed = tp_reclaim_at_once(worker);
+    if (!reclaimed) tp_become_returner(worker);
     tp_dispatch_unlock(worker->pool);
     if (!reclaimed) tp_latch_wait(&worker->latch, INT64_MAX);
     run_again(worker);
@@ -104,13 +82,6 @@ void tp_await_resume(struct worker *worker, bool told) {
         run_again(worker);
     else
         tp_reclaim(worker);
-}
-
-void tp_resume_locked(struct worker *worker) {
-    if (!worker->wants_permit || reclaim_at_once(worker))
-        wake_at_unlock(worker);
-    else
-        become_returner(worker);
 }
 
 void tp_resume(struct worker *worker) {

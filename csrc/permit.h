@@ -22,14 +22,14 @@ void tp_adopt_permit(struct worker *worker);
 void tp_suspend(struct worker *worker, const char *waits_for);
 void tp_await_resume(struct worker *worker, bool told);
 void tp_resume(struct worker *worker);
-void tp_resume_locked(struct worker *worker);
 
 /* Sleeps on a latch, as a blocking section if the caller is a task. false at the deadline. */
 bool tp_wait_blocking(_Atomic uint32_t *latch, int64_t deadline, const char *waits_for);
 
 static inline void set_executor(struct worker *worker, tpool_t *executor) {
     store_relaxed(&worker->executor, executor);
-    worker->fork_executor = is_lane(worker->pool) ? NULL : executor;
+    /* No thief could take such a fork, and it would hide the newer ones. */
+    worker->fork_executor = executor && !load_relaxed(&executor->one_at_a_time) ? executor : NULL;
 }
 
 static inline void close_sections(struct worker *worker) {

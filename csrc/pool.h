@@ -45,12 +45,13 @@ struct tpool {
     enum kind kind;
     int depth;
     size_t queue_size;
-    _Atomic int limit;        /* written under the pool lock; a root's is its parallelism */
-    _Atomic bool sealed;      /* written under the pool lock: this very executor was closed */
-    _Atomic bool closing;     /* written under it and tail_lock: it or an ancestor was */
-    _Atomic bool cancelling;  /* likewise: a shutdown's deadline has passed */
-    _Atomic bool announced;   /* written under the pool lock: the pool knows of this view's queue */
-    _Atomic bool room_wanted; /* written under tail_lock: room has notices */
+    _Atomic int limit;          /* written under the pool lock; a root's is its parallelism */
+    _Atomic bool one_at_a_time; /* written under the pool lock: it or an ancestor is serial */
+    _Atomic bool sealed;        /* written under the pool lock: this very executor was closed */
+    _Atomic bool closing;       /* written under it and tail_lock: it or an ancestor was */
+    _Atomic bool cancelling;    /* likewise: a shutdown's deadline has passed */
+    _Atomic bool announced;     /* written under the pool lock: the pool knows of this view's queue */
+    _Atomic bool room_wanted;   /* written under tail_lock: room has notices */
 
     /* The bound on the queue; all under tail_lock. */
     alignas(TP_LINE) uint64_t admitted; /* outside entries, ever */
@@ -84,7 +85,7 @@ struct tpool {
 struct permit {
     struct deque deque;                                 /* owned by the holder */
     alignas(TP_LINE) _Atomic uint64_t counts[COUNTERS]; /* written by the holder */
-    int until_fair_turn;                                /* the holder's, like the next two */
+    int64_t until_fair_turn;                            /* the holder's, like the next two */
     unsigned fair_turns;
     uint64_t spawned_at_round;
     alignas(TP_LINE) _Atomic(struct worker *) holder; /* written under the pool lock */
@@ -196,10 +197,11 @@ struct worker {
     bool permanent;
     clockid_t cpu_clock;
 
-    _Atomic(const char *) waits_for; /* written by own, for the dump */
-    struct tpool_group *call;        /* calls lock (call.c): the tpool_do that it waits for */
-    uintptr_t host_worker;           /* own: the host's handle for this thread */
-    struct scope *spare_scopes;      /* own: for the host, which has no C frame to keep them in */
+    _Atomic(const char *) waits_for;       /* written by own, for the dump */
+    _Atomic(const struct worker *) joiner; /* written by own: whose task the fork that it stole is part of */
+    struct tpool_group *call;              /* calls lock (call.c): the tpool_do that it waits for */
+    uintptr_t host_worker;                 /* own: the host's handle for this thread */
+    struct scope *spare_scopes;            /* own: for the host, which has no C frame to keep them in */
 };
 
 /* The threads and permits behind a root executor. */
@@ -216,10 +218,10 @@ struct pool {
     _Atomic uint32_t view_epoch; /* odd; changes when a worker that stays in one view should look around */
     _Atomic int permit_count;    /* of permits, whose elements are fixed */
     struct permit **permits;
-    const tp_host_t *host; /* fixed, like the next three; NULL in a C-only pool */
+    const tp_host_t *host; /* fixed, like the next two; NULL in a C-only pool */
     uintptr_t host_pool;
     int cpus;
-    bool private_forks;
+    _Atomic bool private_forks; /* tp_fence_others works */
 
     alignas(TP_LINE) _Atomic int searching; /* workers that hold a permit and will look everywhere */
 
@@ -232,6 +234,7 @@ struct pool {
     struct link sleepers;   /* latest last */
     struct link returners;  /* oldest first */
     struct link awaited;    /* groups that a blocked task waits for; oldest first */
+    struct link lenders;    /* waiters that hold an in-flight slot which their jobs need */
     struct link stranded;   /* blocked workers that have forks */
     struct link held_back;  /* views that must leave the last threads to others */
     struct worker *to_wake; /* by the next unlock, like due */

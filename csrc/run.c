@@ -90,8 +90,10 @@ static void finish_fork(struct worker *victim, size_t index) {
 }
 
 void tp_finish_slow(struct worker *worker) {
-    if (worker->run.group)
+    if (worker->run.group) {
         tp_job_finish(worker->run.group, 0);
-    else
-        finish_fork(worker->run.victim, worker->run.fork_index);
+        return;
+    }
+    if (!worker->scopes) store_relaxed(&worker->joiner, NULL);
+    finish_fork(worker->run.victim, worker->run.fork_index);
 }

@@ -13,29 +13,24 @@ bool tp_admits_inside(const tpool_t *executor, const struct worker *worker) {
     return !load_relaxed(&executor->cancelling);
 }
 
-static bool holds_in_flight_slot(const struct worker *worker, tpool_t *view) {
-    each_view (level, view) {
-        if (level->kind == KIND_IN_FLIGHT && suspended_within(worker, level)) return true;
-    }
-    return false;
-}
-
-static bool would_pass_queue(const struct worker *worker, tpool_t *view) {
-    each_view (level, view) {
-        if (is_serial(level) && level->load > 0 && !suspended_within(worker, level)) return true;
-    }
-    return false;
+/* With the pool lock held and no running slots. Work that borrows the waiter's slot may be able to
+ * run nowhere else, so it passes queues and waits for running slots. Other work does neither. */
+static bool may_enter(const struct worker *worker, tpool_t *view, bool fresh) {
+    if (!tp_slots_free(view, SLOTS_IN_FLIGHT, worker)) return false;
+    if (lends_slot(worker, view)) return true;
+    const tpool_t *serial = serial_above(view);
+    return tp_slots_free(view, SLOTS_RUNNING, NULL) && !(fresh && serial && serial->load > 0);
 }
 
 /* With the pool lock held and no running slots: takes view's, as a returner if they are not free. */
 static void move_unlock(struct worker *worker, tpool_t *view) {
-    worker->view = NULL;
     if (tp_slots_free(view, SLOTS_RUNNING, NULL)) {
         worker->view = view;
         tp_slots_take(view, SLOTS_RUNNING, worker);
         tp_dispatch_unlock(worker->pool);
         return;
     }
+    worker->view = NULL;
     tp_block_locked(worker);
     worker->view = view;
     tp_reclaim_unlock(worker);
@@ -46,13 +41,7 @@ static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
     tpool_t *view = view_or_null(executor);
     lock(&pool->lock);
     tp_slots_give(worker->view, SLOTS_RUNNING, worker);
-    int error = 0;
-    if (fresh && !tp_admits_inside(executor, worker))
-        error = ESHUTDOWN;
-    else if (!tp_slots_free(view, SLOTS_IN_FLIGHT, worker) || (fresh && would_pass_queue(worker, view)) ||
-             /* Work that needs a slot of the waiter's can run nowhere else, so it waits for the rest. */
-             (!tp_slots_free(view, SLOTS_RUNNING, NULL) && !holds_in_flight_slot(worker, view)))
-        error = EBUSY;
+    int error = fresh && !tp_admits_inside(executor, worker) ? ESHUTDOWN : may_enter(worker, view, fresh) ? 0 : EBUSY;
     if (error) {
         tp_slots_take(worker->view, SLOTS_RUNNING, worker);
         tp_pool_unlock(pool);

@@ -42,7 +42,7 @@ static inline bool short_of_threads(const struct pool *pool) {
     return pool->blocked >= pool->budget - limit_of(&pool->root);
 }
 
-/* Whether this very executor runs one task at a time, in order. These two need no lock. */
+/* Whether this very executor runs one task at a time, in order. From here on, no lock is needed. */
 static inline bool is_serial(const tpool_t *executor) {
     return executor->kind == KIND_LANE || (executor->kind == KIND_IN_FLIGHT && limit_of(executor) == 1);
 }
@@ -53,6 +53,21 @@ static inline tpool_t *serial_above(tpool_t *executor) {
     for (; executor; executor = executor->parent)
         if (is_serial(executor)) outermost = executor;
     return outermost;
+}
+
+/* Whether the worker holds a lane or an in-flight slot that work in executor needs. */
+static inline bool lends_slot(const struct worker *worker, const tpool_t *executor) {
+    for (; executor; executor = executor->parent)
+        if ((executor->kind == KIND_LANE || executor->kind == KIND_IN_FLIGHT) && occupies(worker, executor))
+            return true;
+    return false;
+}
+
+/* Whether that is the only one, so that the work can run nowhere else. */
+static inline bool occupies_serial(const struct worker *worker, const tpool_t *executor) {
+    for (; executor; executor = executor->parent)
+        if (is_serial(executor) && occupies(worker, executor)) return true;
+    return false;
 }
 
 #endif

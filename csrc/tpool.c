@@ -71,12 +71,20 @@ static void init_executor(tpool_t *executor, struct pool *pool, enum kind kind, 
     executor->pool = pool;
     executor->kind = kind;
     executor->queue_size = queue_size;
+    atomic_init(&executor->one_at_a_time, kind == KIND_LANE);
     list_init(&executor->children);
     list_init(&executor->sibling);
     list_init(&executor->ready);
     list_init(&executor->turn);
     list_init(&executor->own_turn);
     list_init(&executor->held_back);
+}
+
+/* With the pool lock held. */
+static void set_view_limit(tpool_t *view, int n) {
+    store_relaxed(&view->limit, n);
+    for (tpool_t *below = view; below; below = next_below(below, view))
+        store_relaxed(&below->one_at_a_time, is_serial(below) || load_relaxed(&below->parent->one_at_a_time));
 }
 
 static void set_parallelism(struct pool *pool, int permits) {
@@ -100,17 +108,18 @@ static void init_pool(struct pool *pool, const tpool_config_t *config, enum kind
     pool->nap = (tpool_task_t){.fn = config->sleep, .arg = config->hook_arg};
     block_asynchronous_signals(&pool->signal_mask);
     pool->cpus = tp_affinity_cpus();
-    pool->private_forks = tp_can_fence_others();
+    atomic_init(&pool->private_forks, tp_can_fence_others());
     pool->random = 1;
     pool->threads = pool->wanted = pool->permanents_wanted = config->min_threads;
     pool->starting = pool->unconfigured = pool->unstarted = config->min_threads;
     pool->spawner.run = tp_spawner_run;
     pool->watch.run = tp_watch_run;
+    pool->overdraft_delay_ns = OVERDRAFT_DELAY_NS;
     atomic_init(&pool->view_epoch, 1);
     init_executor(&pool->root, pool, kind, config->queue_size);
     set_parallelism(pool, config->parallelism);
-    struct link *lists[] = {&pool->sleepers, &pool->returners, &pool->awaited,      &pool->stranded,  &pool->held_back,
-                            &pool->workers,  &pool->unused,    &pool->spawner.link, &pool->watch.link};
+    struct link *lists[] = {&pool->sleepers, &pool->returners, &pool->awaited, &pool->stranded,     &pool->held_back,
+                            &pool->lenders,  &pool->workers,   &pool->unused,  &pool->spawner.link, &pool->watch.link};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) list_init(lists[i]);
     tpool_retain(&pool->root);
 }
@@ -196,7 +205,6 @@ tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_si
                   queue_size ? queue_size : parent->queue_size);
     view->parent = parent;
     view->depth = parent->depth + 1;
-    atomic_init(&view->limit, n);
 
     const struct worker *inside = inside_worker(parent);
     lock(&pool->lock);
@@ -204,6 +212,7 @@ tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_si
     bool refused = closing && !(inside && tp_admits_inside(parent, inside));
     if (!refused) {
         atomic_init(&view->closing, closing);
+        set_view_limit(view, n);
         list_append(&parent->children, &view->sibling);
         tpool_retain(view);
     }
@@ -223,7 +232,7 @@ int tpool_resize(tpool_t *executor, int n) {
     lock(&pool->lock);
     int error = load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
     if (!error && is_view(executor)) {
-        store_relaxed(&executor->limit, n);
+        set_view_limit(executor, n);
         tp_view_review(executor);
     } else if (!error) {
         set_parallelism(pool, n);

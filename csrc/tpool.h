@@ -221,7 +221,7 @@ void tpool_group_cancel(tpool_group_t *group);
 void tpool_group_release(tpool_group_t *group);
 
 /* Runs fn once on each live thread of a pool or lane, between its tasks, and waits for them all.
- * A task that calls it runs its own thread's share inline. */
+ * A task that calls it runs its own thread's share inline; it must not be one that another task waits for. */
 int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg);
 
 /* ---- Ending ----

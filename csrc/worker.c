@@ -87,9 +87,42 @@ static enum found spin_for_work(struct worker *worker, struct entry *entry) {
     return FOUND_NOTHING;
 }
 
+static enum found take_nap(struct worker *worker, struct entry *entry) {
+    if (!tp_nap_begin(worker)) return FOUND_NOTHING;
+    worker->run = (struct run){0};
+    worker->napped = true;
+    entry->task = worker->pool->nap;
+    return FOUND_CLAIMED;
+}
+
+static enum found take_fair_turn(struct worker *worker, struct entry *entry) {
+    struct permit *permit = worker->permit;
+    struct pool *pool = worker->pool;
+    permit->until_fair_turn = TASKS_PER_FAIR_TURN;
+
+    int64_t now = tp_coarse_now();
+    worker->stamps_each_task = now != worker->fair_turn_at;
+    worker->fair_turn_at = now;
+    store_relaxed(&worker->since, now);
+
+    if (is_lane(pool)) return pool->config.wake && !worker->searching ? take_nap(worker, entry) : FOUND_NOTHING;
+    unsigned turn = ++permit->fair_turns % FAIR_TURNS_PER_ROUND;
+    uint64_t spawned = load_relaxed(&permit->counts[COUNT_SPAWNED]);
+    if (turn == 0) {
+        permit->spawned_at_round = spawned;
+        return tp_steal(worker, entry, false);
+    }
+    /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
+    if (spawned == permit->spawned_at_round) return FOUND_NOTHING;
+    struct queue *queue = &pool->root.queue;
+    bool found = turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, entry) : steal_entry(permit, entry);
+    return found ? FOUND_ENTRY : FOUND_NOTHING;
+}
+
 static enum found search(struct worker *worker, struct entry *entry) {
     struct pool *pool = worker->pool;
-    enum found found = look_everywhere(worker, entry, false);
+    enum found found = worker->permit->until_fair_turn <= 0 ? take_fair_turn(worker, entry) : FOUND_NOTHING;
+    if (!found) found = look_everywhere(worker, entry, false);
     if (!worker->searching) {
         if (found) return found;
         atomic_fetch_add(&pool->searching, 1);
@@ -119,38 +152,6 @@ static enum found take_handed(struct worker *worker, struct entry *entry) {
     worker->run = (struct run){.counted = true, .ends_entry = !worker->view, .group = worker->handed_group};
     worker->handed_group = NULL;
     return FOUND_CLAIMED;
-}
-
-static enum found take_nap(struct worker *worker, struct entry *entry) {
-    if (!tp_nap_begin(worker)) return FOUND_NOTHING;
-    worker->run = (struct run){0};
-    worker->napped = true;
-    entry->task = worker->pool->nap;
-    return FOUND_CLAIMED;
-}
-
-static enum found take_fair_turn(struct worker *worker, struct entry *entry) {
-    struct permit *permit = worker->permit;
-    struct pool *pool = worker->pool;
-    permit->until_fair_turn = TASKS_PER_FAIR_TURN;
-
-    int64_t now = tp_coarse_now();
-    worker->stamps_each_task = now != worker->fair_turn_at;
-    worker->fair_turn_at = now;
-    store_relaxed(&worker->since, now);
-
-    if (is_lane(pool)) return pool->config.wake ? take_nap(worker, entry) : FOUND_NOTHING;
-    unsigned turn = ++permit->fair_turns % FAIR_TURNS_PER_ROUND;
-    uint64_t spawned = load_relaxed(&permit->counts[COUNT_SPAWNED]);
-    if (turn == 0) {
-        permit->spawned_at_round = spawned;
-        return tp_steal(worker, entry, false);
-    }
-    /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
-    if (spawned == permit->spawned_at_round) return FOUND_NOTHING;
-    struct queue *queue = &pool->root.queue;
-    bool found = turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, entry) : steal_entry(permit, entry);
-    return found ? FOUND_ENTRY : FOUND_NOTHING;
 }
 
 /* Gives back the last task's slots. If nothing else has a claim on this worker it takes the next
@@ -202,8 +203,7 @@ static enum found at_boundary(struct worker *worker, struct entry *entry) {
     }
     if (!worker->searching) {
         if (tp_take_mail(worker, entry)) return FOUND_ENTRY;
-        enum found found = worker->permit->until_fair_turn <= 0 ? take_fair_turn(worker, entry) : FOUND_NOTHING;
-        if (found) return found;
+
         /* The views and the pool's own work alternate. */
         if (!was_in_view && take_from_views(worker, entry)) return FOUND_ENTRY;
     }
