@@ -2,7 +2,10 @@
 
 package tpool
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 func contextError(ctx context.Context) error {
 	if ctx == nil {
@@ -14,36 +17,49 @@ func contextError(ctx context.Context) error {
 // taskContext is a submitter's context that also ends when a Shutdown of the executor expires. It
 // costs nothing until a task asks for its channel, and it stays valid after the task.
 type taskContext struct {
-	context.Context // it is the parent
-	ex              *executor
+	context.Context
+	ex     *executor
+	merged atomic.Pointer[context.Context] // whose channel is this one's, from the first Done on
 }
 
-func (e *executor) contextFor(ctx context.Context) taskContext {
-	if same, ok := ctx.(*taskContext); ok && same.ex == e {
-		return *same // or a recursion would build a chain as deep as itself
+// submittersContext unwraps a task's context, or a recursion would build a chain as deep as itself.
+func (e *executor) submittersContext(ctx context.Context) context.Context {
+	if tasks, ok := ctx.(*taskContext); ok && tasks.ex == e {
+		return tasks.Context
 	}
-	return taskContext{ctx, e}
+	return ctx
 }
 
-func (c *taskContext) Done() <-chan struct{} { return c.ex.mergedWith(c.Context).Done() }
+func (c *taskContext) Done() <-chan struct{} {
+	if c.merged.Load() == nil {
+		merged := c.ex.mergedWith(c.Context)
+		c.merged.CompareAndSwap(nil, &merged)
+	}
+	return (*c.merged.Load()).Done()
+}
 
 func (c *taskContext) Err() error {
-	if err := c.Context.Err(); err != nil {
-		return err
+	if c.Context.Err() == nil && c.ex.stopped.Err() == nil {
+		return nil
 	}
-	return c.ex.stopped.Err()
+	<-c.Done() // the end may still be on its way to the channel
+	return (*c.merged.Load()).Err()
 }
 
-// AfterFunc saves each context that derives from this one a goroutine.
-func (c *taskContext) AfterFunc(fn func()) (stop func() bool) {
-	return context.AfterFunc(c.ex.mergedWith(c.Context), fn)
+// Value answers the context package's own key, the one for which a context returns itself, with
+// the merged context. Thus Cause works, and a derived context needs no goroutine.
+func (c *taskContext) Value(key any) any {
+	if merged := c.merged.Load(); merged != nil && (*merged).Value(key) == *merged {
+		return *merged
+	}
+	return c.Context.Value(key)
 }
 
 // mergedWith returns a context that ends with ctx or with e.stopped. All tasks whose contexts end
 // together share one, so a long-lived ctx does not gather a child per task.
 func (e *executor) mergedWith(ctx context.Context) context.Context {
 	done := ctx.Done()
-	if done == nil || e.stopped.Err() != nil {
+	if done == nil || (e.stopped.Err() != nil && ctx.Err() == nil) {
 		return e.stopped
 	}
 	if merged, ok := e.merged.Load(done); ok {

@@ -43,8 +43,8 @@ func submitFuture[T any](
 }
 
 func newFuture[T any](ctx context.Context, e *executor, fn func(context.Context) (T, error)) *Future[T] {
-	taskCtx := e.contextFor(ctx)
-	return &Future[T]{jobs: jobs{ex: e, ctx: taskCtx.Context}, taskCtx: taskCtx, fn: fn}
+	ctx = e.submittersContext(ctx)
+	return &Future[T]{jobs: jobs{ex: e, ctx: ctx}, taskCtx: taskContext{Context: ctx, ex: e}, fn: fn}
 }
 
 func (f *Future[T]) run() error {

@@ -30,7 +30,8 @@ func New(config Config) (*Pool, error) {
 
 func newExecutor(parent *executor, t *threads) *executor {
 	e := &executor{parent: parent, threads: t, merged: new(sync.Map)}
-	e.stopped, e.stop = context.WithCancel(context.Background())
+	stopped, stop := context.WithCancelCause(context.Background())
+	e.stopped, e.stop = stopped, func() { stop(ErrClosed) }
 	return e
 }
 
