@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static inline void check_equal(long long got, long long wanted, const char *text, const char *file, int line) {
@@ -34,27 +35,64 @@ static inline void gate_pass(gate_t *gate) {
 struct test {
     const char *name;
     void (*run)(void);
+    int variant;
 };
 
 #define TEST(function)                                                                                                 \
-    { #function, function }
+    { #function, function, 0 }
 
-/* A test that takes longer has hung; the alarm ends the program. */
-enum { TEST_SECONDS = 120 };
+/* One of several runs of a function, which tells them apart by test_variant. */
+#define TEST_WITH(function, variant)                                                                                   \
+    { #function " " #variant, function, variant }
 
-/* Runs the tests whose names contain the first argument, or all. */
+static int test_variant;
+
+/* A test that takes longer has hung; the alarm ends it. */
+#ifndef TEST_SECONDS
+#define TEST_SECONDS 120
+#endif
+
+enum { EXIT_SKIPPED = 77 };
+
+/* Ends a test that needs something this platform lacks. */
+static inline _Noreturn void skip(const char *reason) {
+    printf("    skipped: %s\n", reason);
+    exit(EXIT_SKIPPED);
+}
+
+/* The child's exit status, or 128 and the signal that ended it. */
+static inline int wait_for_process(pid_t child) {
+    int status;
+    CHECK(child > 0);
+    while (waitpid(child, &status, 0) != child) CHECK_EQUAL(errno, EINTR);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+/* ThreadSanitizer would otherwise idle for a second at the end of each test. */
+const char *__tsan_default_options(void) { return "atexit_sleep_ms=0"; }
+
+/* Runs the tests whose names contain the first argument, or all. Each has a process of its own, so
+ * it starts with fresh statics and may change whatever belongs to a process. */
 static inline int run_tests(const struct test *tests, size_t count, int argc, char **argv) {
-    int passed = 0;
+    int passed = 0, failed = 0, skipped = 0;
     for (size_t i = 0; i < count; i++) {
         if (argc > 1 && !strstr(tests[i].name, argv[1])) continue;
         printf("  %s\n", tests[i].name);
         (void)fflush(stdout);
-        alarm(TEST_SECONDS);
-        tests[i].run();
-        passed++;
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(TEST_SECONDS);
+            test_variant = tests[i].variant;
+            tests[i].run();
+            exit(EXIT_SUCCESS);
+        }
+        int status = wait_for_process(child);
+        int *tally = status == EXIT_SUCCESS ? &passed : status == EXIT_SKIPPED ? &skipped : &failed;
+        ++*tally;
+        if (tally == &failed) printf("FAILED %s: status %d\n", tests[i].name, status);
     }
-    printf("%d passed, 0 failed\n", passed);
-    return passed == 0;
+    printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
+    return failed > 0 || passed + skipped == 0;
 }
 
 #define TEST_MAIN(...)                                                                                                 \

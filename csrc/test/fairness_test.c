@@ -1,0 +1,204 @@
+/* Fairness: while boundaries occur, no stream of work keeps an accepted task from starting. */
+#include "fixture.h"
+
+static _Atomic bool stop;
+static _Atomic int laps;
+
+static void resubmit(void *target) {
+    laps++;
+    if (!stop) CHECK_OK(tpool_submit(target, resubmit, target));
+}
+
+static void keep_returning(UNUSED void *arg) {
+    while (!stop) {
+        laps++;
+        tpool_blocking_begin();
+        tpool_blocking_end();
+    }
+}
+
+static void keep_doing_elsewhere(void *lane) {
+    for (; !stop; laps++) CHECK_OK(tpool_do(lane, do_nothing, NULL));
+}
+
+static void let_the_streams_run(void) {
+    int until = laps + 100;
+    AWAIT(laps > until);
+}
+
+static void check_starts(tpool_t *target) {
+    for (int i = 0; i < 3; i++) {
+        let_the_streams_run();
+        CHECK_OK(tpool_submit(target, open_gate, &finished));
+        gate_pass(&finished);
+    }
+}
+
+static void a_task_that_resubmits_itself_starves_no_outside_task(void) {
+    set_up(0);
+    CHECK_OK(tpool_submit(executor, resubmit, executor));
+    check_starts(executor);
+    stop = true;
+    tear_down();
+}
+
+static void bury_a_child(UNUSED void *arg) {
+    CHECK_OK(tpool_submit(executor, open_gate, &finished));
+    resubmit(executor);
+}
+
+static void a_task_that_resubmits_itself_starves_no_older_child(void) {
+    set_up(0);
+    CHECK_OK(tpool_submit(executor, bury_a_child, NULL));
+    gate_pass(&finished);
+    stop = true;
+    tear_down();
+}
+
+static void hold_until_a_child_ran(UNUSED void *arg) {
+    CHECK_OK(tpool_submit(executor, open_gate, &proceed));
+    gate_pass(&proceed);
+    gate_open(&finished);
+}
+
+static void hold_until_a_fork_ran(UNUSED void *arg) {
+    CHECK_OK(tpool_join(executor, hold, NULL, open_gate, &proceed));
+    gate_open(&finished);
+}
+
+static void a_busy_worker_serves_the_children_of_a_stuck_one(void) {
+    set_up_wide(2, 0);
+    CHECK_OK(tpool_submit(executor, resubmit, executor));
+    let_the_streams_run();
+    CHECK_OK(tpool_submit(executor, hold_until_a_child_ran, NULL));
+    gate_pass(&finished);
+    stop = true;
+    tear_down();
+}
+
+static void a_busy_worker_serves_the_forks_of_a_stuck_one(void) {
+    set_up_wide(2, 0);
+    CHECK_OK(tpool_submit(executor, resubmit, executor));
+    let_the_streams_run();
+    CHECK_OK(tpool_submit(executor, hold_until_a_fork_ran, NULL));
+    gate_pass(&finished);
+    stop = true;
+    tear_down();
+}
+
+static void join_with_a_blocked_half(UNUSED void *arg) {
+    CHECK_OK(tpool_join(executor, block, NULL, open_gate, &proceed));
+    gate_open(&finished);
+}
+
+static void a_task_that_resubmits_itself_starves_no_fork_of_a_blocked_task(void) {
+    set_up(0);
+    CHECK_OK(tpool_submit(executor, resubmit, executor));
+    CHECK_OK(tpool_submit(executor, join_with_a_blocked_half, NULL));
+    gate_pass(&finished);
+    stop = true;
+    tear_down();
+}
+
+static void block_then_finish(UNUSED void *arg) {
+    block(NULL);
+    gate_open(&finished);
+}
+
+static void a_task_that_resubmits_itself_starves_no_returner(void) {
+    set_up(0);
+    start(executor, block_then_finish, NULL);
+    CHECK_OK(tpool_submit(executor, resubmit, executor));
+    let_the_streams_run();
+    gate_open(&proceed);
+    gate_pass(&finished);
+    stop = true;
+    tear_down();
+}
+
+static void block_then_keep_returning(UNUSED void *arg) {
+    block(NULL);
+    keep_returning(NULL);
+}
+
+static void release_returners(void *target) {
+    gate_open_times(&proceed, 4);
+    AWAIT(stats_of(target).returning == 4);
+}
+
+/* They start together, so that from then on one of them always waits in line. */
+static void start_returners(tpool_t *target) {
+    for (int i = 0; i < 4; i++) start(target, block_then_keep_returning, NULL);
+    CHECK_OK(tpool_do(target, release_returners, target));
+}
+
+static void returners_starve_no_queued_task(void) {
+    set_up(0);
+    start_returners(executor);
+    check_starts(executor);
+    stop = true;
+    tear_down();
+}
+
+static void waiters_starve_no_queued_task(void) {
+    set_up(0);
+    tpool_t *lane = LANE(.name = "callee");
+    for (int i = 0; i < 4; i++) CHECK_OK(tpool_submit(executor, keep_doing_elsewhere, lane));
+    check_starts(executor);
+    stop = true;
+    tear_down();
+    finish(lane);
+}
+
+/* A pool of test_variant permits, a view, two views below that one, and a sibling. Each in turn is
+ * kept busy by a task that resubmits itself, and then, if it runs one task at a time, by returners. */
+static void no_executor_of_a_tree_starves_another(void) {
+    tpool_t *tree[5] = {root = POOL(.parallelism = test_variant)};
+    tree[1] = made(tpool_limit_running(root, 1));
+    tree[2] = made(tpool_limit_running(tree[1], 1));
+    tree[3] = made(tpool_limit_running(tree[1], 1));
+    tree[4] = made(tpool_limit_running(root, 1));
+    for (size_t i = 0; i < 2 * LENGTH(tree); i++) {
+        stop = false;
+        if (i % 2 && (i / 2 > 0 || test_variant == 1))
+            start_returners(tree[i / 2]);
+        else
+            CHECK_OK(tpool_submit(tree[i / 2], resubmit, tree[i / 2]));
+        for (size_t other = 0; other < LENGTH(tree); other++) check_starts(tree[other]);
+        stop = true;
+        CHECK_OK(tpool_wait(root));
+    }
+    for (size_t i = 1; i < LENGTH(tree); i++) finish(tree[i]);
+    tear_down();
+}
+
+static void take_a_turn(void *turns) {
+    static int *last;
+    CHECK(turns != last);
+    last = turns;
+    ++*last;
+}
+
+static void siblings_take_turns(void) {
+    root = POOL(.parallelism = 1);
+    tpool_t *views[] = {made(tpool_limit_running(root, 1)), made(tpool_limit_in_flight(root, 1))};
+    int turns[2] = {0};
+    start(root, hold, NULL);
+    for (int i = 0; i < 200; i++) CHECK_OK(tpool_submit(views[i / 100], take_a_turn, &turns[i / 100]));
+    gate_open(&proceed);
+    for (int i = 0; i < 2; i++) {
+        finish(views[i]);
+        CHECK_EQUAL(turns[i], 100);
+    }
+    tear_down();
+}
+
+TEST_MAIN(TEST_EACH_SHAPE(a_task_that_resubmits_itself_starves_no_outside_task),
+          TEST_EACH_SHAPE(a_task_that_resubmits_itself_starves_no_older_child),
+          TEST_WIDE(a_busy_worker_serves_the_children_of_a_stuck_one),
+          TEST_WIDE(a_busy_worker_serves_the_forks_of_a_stuck_one),
+          TEST_YIELDING(a_task_that_resubmits_itself_starves_no_fork_of_a_blocked_task),
+          TEST_YIELDING(a_task_that_resubmits_itself_starves_no_returner),
+          TEST_YIELDING(returners_starve_no_queued_task), TEST_YIELDING(waiters_starve_no_queued_task),
+          TEST_WITH(no_executor_of_a_tree_starves_another, 1), TEST_WITH(no_executor_of_a_tree_starves_another, 2),
+          TEST(siblings_take_turns))

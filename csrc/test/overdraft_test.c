@@ -1,0 +1,122 @@
+/* Overdrafts: the cap gives way to a deadlock, and to nothing else. */
+#include "fixture.h"
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/* What is used up: the permits, a view's running slots beside a free permit, or both. */
+enum { PERMITS, SLOTS, PERMITS_AND_SLOTS };
+#define TEST_EACH_LIMIT(test) TEST_WITH(test, PERMITS), TEST_WITH(test, SLOTS), TEST_WITH(test, PERMITS_AND_SLOTS)
+
+static void set_up_lenient(int n) {
+    root = made(tpool_create(n + (test_variant == SLOTS)));
+    executor = test_variant == PERMITS ? root : made(tpool_limit_running(root, n));
+}
+
+static void block_with_the_mutex(UNUSED void *arg) {
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    block(NULL);
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void sleep_on_the_mutex(UNUSED void *arg) {
+    gate_open(&started);
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void deadlock(int permits) {
+    start(executor, block_with_the_mutex, NULL);
+    for (int i = 0; i < permits; i++) start(executor, sleep_on_the_mutex, NULL);
+    gate_open(&proceed);
+}
+
+static void a_returner_with_the_lock_overdraws_and_repays(void) {
+    set_up_lenient(2);
+    for (int round = 1; round <= 5; round++) {
+        deadlock(2);
+        CHECK_OK(tpool_wait(executor));
+        CHECK_EQUAL(stats_of(executor).overdrafts, round);
+        CHECK_EQUAL(stats_of(root).overdrafts, round);
+    }
+    check_capacity(executor, 2);
+    tear_down();
+}
+
+static void no_overdraft_keeps_the_deadlock(void) {
+    set_up(0);
+    deadlock(1);
+    sleep_for(150 * MILLISECOND);
+    CHECK_EQUAL(stats_of(executor).returning, 1);
+    CHECK_OK(tpool_resize(executor, 2));
+    CHECK_OK(tpool_wait(executor));
+    CHECK_EQUAL(stats_of(root).overdrafts, 0);
+    tear_down();
+}
+
+/* Computes for a while, and notes whether the machine ever left it so little CPU that it looked idle. */
+static void compute(void *starved) {
+    gate_open(&started);
+    for (int64_t until = now() + (test_variant == PERMITS ? SECOND : SECOND / 5), began; (began = now()) < until;) {
+        int64_t slice_end = read_clock(CLOCK_THREAD_CPUTIME_ID) + 3 * MILLISECOND;
+        while (read_clock(CLOCK_THREAD_CPUTIME_ID) < slice_end) spin_for(100 * MICROSECOND);
+        *(bool *)starved |= now() - began >= 25 * MILLISECOND;
+    }
+    gate_open(&finished);
+}
+
+static void one_holder_that_computes_keeps_the_cap(void) {
+    set_up_lenient(2);
+    bool starved = false;
+    start(executor, block, NULL);
+    start(executor, hold, &finished);
+    start(executor, compute, &starved);
+    gate_open(&proceed);
+    CHECK_OK(tpool_wait(executor));
+    CHECK(stats_of(root).overdrafts == 0 || starved);
+    tear_down();
+}
+
+static void do_with_the_mutex(void *target) {
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    hold(NULL);
+    CHECK_OK(tpool_do(target, count_run, NULL));
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void an_awaited_task_overdraws_past_the_queue(void) {
+    set_up_lenient(1);
+    tpool_t *other = POOL(.parallelism = 1);
+    start(other, do_with_the_mutex, executor);
+    start(executor, sleep_on_the_mutex, NULL);
+    for (int i = 0; i < 5; i++) CHECK_OK(tpool_submit(executor, sleep_on_the_mutex, NULL));
+    gate_open(&proceed);
+    finish(other);
+    gate_pass_times(&started, 5);
+    CHECK_OK(tpool_wait(executor));
+    CHECK_EQUAL(ran, 1);
+    CHECK_EQUAL(stats_of(executor).overdrafts, 1);
+    check_capacity(executor, 1);
+    tear_down();
+}
+
+static void do_counted(UNUSED void *arg) { CHECK_OK(tpool_do(executor, count_run, NULL)); }
+
+static void an_in_flight_limit_is_never_overdrawn(void) {
+    root = made(tpool_create(1));
+    executor = made(tpool_limit_in_flight(root, 1));
+    start(executor, hold, NULL);
+    tpool_t *other = start_waiter(do_counted, NULL);
+    CHECK_OK(tpool_submit(root, count_run, NULL)); /* nobody awaits it, so it gets no overdraft either */
+    sleep_for(150 * MILLISECOND);
+    CHECK_EQUAL(ran, 0);
+    CHECK_EQUAL(stats_of(root).overdrafts, 0);
+    gate_open(&proceed);
+    finish(other);
+    tear_down();
+}
+
+TEST_MAIN(TEST_EACH_LIMIT(a_returner_with_the_lock_overdraws_and_repays),
+          TEST_WITH(no_overdraft_keeps_the_deadlock, ON_POOL),
+          TEST_WITH(one_holder_that_computes_keeps_the_cap, PERMITS),
+          TEST_WITH(one_holder_that_computes_keeps_the_cap, SLOTS),
+          TEST_EACH_LIMIT(an_awaited_task_overdraws_past_the_queue), TEST(an_in_flight_limit_is_never_overdrawn))
