@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Installs the C library and uses it as its users do. It needs gcc, g++, clang, pkg-config and cmake.
+source "$(dirname "$0")/common.sh"
+
+needed_tpool() { objdump -p "$1" | awk '$1 == "NEEDED" && $2 ~ /tpool/ { print $2 }'; }
+
+echo "make install honours PREFIX and DESTDIR"
+prefix=$scratch/prefix
+make -s -j2 -C "$checkout" install BUILD="$scratch/build" PREFIX="$prefix" DESTDIR="$scratch/staging area"
+test ! -e "$prefix"
+mv "$scratch/staging area$prefix" "$prefix"
+expect "" find "$scratch/staging area" ! -type d
+export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+version=$(pkg-config --modversion tpool)
+soname=libtpool.so.${version%%.*}
+
+echo "the shared library exports the header's functions and nothing else"
+diff <(nm -D --defined-only -j "$prefix/lib/libtpool.so" | sort) \
+	<(sed -nE '/^(static|typedef)/d; s/^[a-z].*[ *](tpool_[a-z_]+)\(.*/\1/p' "$prefix/include/tpool.h" | sort)
+
+echo "the static library's other symbols are hidden and start with tp_"
+readelf -sW "$prefix/lib/libtpool.a" >symbols
+expect "" awk '$5 == "GLOBAL" && $7 != "UND" && $8 !~ ($6 == "HIDDEN" ? "^tp_" : "^tpool_")' symbols
+
+echo "the header compiles alone"
+for compiler in "gcc -xc -std=c11" "clang -xc -std=c11" "g++ -xc++ -std=c++17" "clang++ -xc++ -std=c++17"; do
+	$compiler "${strict[@]}" -fsyntax-only -I"$prefix/include" - <<<'#include <tpool.h>'
+done
+
+answer="tpool $version: 499500"
+
+echo "pkg-config: shared from C and C++, and static"
+read -ra shared < <(pkg-config --cflags --libs tpool)
+read -ra static < <(pkg-config --cflags --libs --static tpool)
+gcc -std=c11 "${strict[@]}" consumer/main.c "${shared[@]}" -o shared-c
+g++ -std=c++17 "${strict[@]}" -xc++ consumer/main.c "${shared[@]}" -o shared-c++
+gcc -std=c11 -static consumer/main.c "${static[@]}" -o static-c
+test "$(needed_tpool shared-c)" = "$soname"
+expect "$answer" env LD_LIBRARY_PATH="$prefix/lib" ./shared-c
+expect "$answer" env LD_LIBRARY_PATH="$prefix/lib" ./shared-c++
+expect "$answer" ./static-c
+
+echo "CMake: shared and static, from a tree that has moved"
+mv "$prefix" moved
+cmake -S consumer -B cmake-build -DCMAKE_PREFIX_PATH="$scratch/moved" >/dev/null
+cmake --build cmake-build >/dev/null
+test "$(needed_tpool cmake-build/app)" = "$soname"
+test -z "$(needed_tpool cmake-build/static-app)"
+expect "$answer" cmake-build/app
+expect "$answer" cmake-build/static-app
