@@ -1,9 +1,21 @@
-# make examples   the C examples, in $(BUILD)/examples
+# make examples        the C examples, in $(BUILD)/examples
+# make test-examples   the modules that have dependencies of their own; `make test` covers the other examples.
+#                      Debian packages: liblua5.4-dev libosmesa6-dev libzstd-dev libsqlite3-dev pkg-config
+# make load-server     the Go server under wrk, with the pool and without; also needs wrk and curl
 
-.PHONY: examples
+EXAMPLE_MODULES := $(dir $(wildcard examples/*/go.mod)) prometheus/
+LOAD_SECONDS ?= 10
 
-examples: $(BUILD)/examples/wc
+.PHONY: examples test-examples load-server
+
+examples: $(patsubst %/c/,$(BUILD)/%,$(wildcard examples/*/c/))
 
 $(BUILD)/examples/%: examples/%/c/*.c $(BUILD)/libtpool.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $^ $(LDFLAGS) -o $@
+
+test-examples:
+	@set -e; for module in $(EXAMPLE_MODULES); do $(GO) -C $$module test -timeout 5m ./...; done
+
+load-server:
+	@examples/server/load.sh $(LOAD_SECONDS)
