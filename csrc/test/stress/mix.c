@@ -1,0 +1,362 @@
+/* The mix cannot deadlock by its own fault, because every wait goes one way (see may_wait), and
+ * because it has less fuel than a pool has threads. So a hang is the library's. */
+#include "mix.h"
+
+enum {
+    FUEL = 450,         /* steps in a round; each thread that waits has used one */
+    MAX_BATCH = 8,      /* tasks that one step makes */
+    MAX_TASK_STEPS = 2, /* so a task has about one child that takes a step */
+    MAX_LOOP = 200,
+    MAX_TIMEOUT_NS = 200 * TP_MICROSECOND,
+    NO_CLIENT = -1,
+};
+
+struct mix;
+
+/* A client thread or a task. */
+struct actor {
+    struct mix *mix;
+    struct node *node; /* NULL for a client */
+    uint64_t random;
+    unsigned held; /* the in-flight views of this task and of all that wait for it */
+    bool awaited;
+    int client, submitted;
+};
+
+struct task {
+    struct actor actor;
+    int client, order; /* where the order of starts is promised */
+    bool accepted;     /* the submitter's */
+    int runs, cancels; /* plain, so that ThreadSanitizer checks that a wait orders them */
+};
+
+struct mix {
+    struct world *world;
+    int closing_fuel; /* below which executors may be closed */
+    _Atomic int fuel, task_count;
+    struct task tasks[FUEL * MAX_BATCH];
+};
+
+static bool take_step(struct actor *actor);
+
+/* ---- Tasks ---- */
+
+static struct task *new_task(struct actor *parent, struct node *node, bool awaited) {
+    struct task *task = &parent->mix->tasks[tally(&parent->mix->task_count, 1) - 1];
+    task->actor = (struct actor){.mix = parent->mix,
+                                 .node = node,
+                                 .random = draw(&parent->random, UINT64_MAX),
+                                 .held = node->in_flight_path | (awaited ? parent->held : 0),
+                                 .awaited = awaited,
+                                 .client = NO_CLIENT};
+    task->client = !awaited && is_serial(node) ? parent->client : NO_CLIENT;
+    task->order = ++parent->submitted;
+    return task;
+}
+
+static void count_pending(struct task *task, int change) {
+    if (task->actor.awaited) return;
+    each_level (level, task->actor.node) (void)tally(&level->pending, change);
+}
+
+static void set_accepted(struct task *task, bool accepted) {
+    task->accepted = accepted;
+    if (accepted) count_pending(task, 1);
+}
+
+static void run_half(void *arg) {
+    struct task *task = arg;
+    struct actor *actor = &task->actor;
+    struct node *node = actor->node;
+    enter_task(node);
+    if (task->client != NO_CLIENT) {
+        CHECK(node->last_order[task->client] < task->order);
+        node->last_order[task->client] = task->order;
+    }
+    struct node *other = any_node(actor->mix->world, &actor->random);
+    CHECK_EQUAL(tpool_current(other->executor), is_below(node, other));
+    compute(node);
+    for (uint64_t steps = draw(&actor->random, MAX_TASK_STEPS + 1); steps > 0 && take_step(actor); steps--)
+        compute(node);
+    task->runs++;
+    leave_task(node);
+    count_pending(task, -1);
+}
+
+static void run_task(void *arg) {
+    bool leaves_section_open = one_in(&((struct task *)arg)->actor.random, 16);
+    run_half(arg);
+    if (leaves_section_open) tpool_blocking_begin();
+}
+
+static void cancel_task(void *arg) {
+    struct task *task = arg;
+    task->cancels++;
+    count_pending(task, -1);
+}
+
+static tpool_task_t submission(struct task *task) { return (tpool_task_t){run_task, task, cancel_task}; }
+
+/* ---- The rules ---- */
+
+static bool is_inside(const struct actor *actor, const struct node *node) {
+    return actor->node && actor->node->root == node->root;
+}
+
+static bool is_upstream(const struct actor *actor, const struct node *node) {
+    return !actor->node || actor->node->root->index < node->root->index;
+}
+
+/* Waits go to later roots, and within a pool take in-flight slots in the order of the nodes. The
+ * slots that the waiter has itself do not count, as the library must lend them. */
+static bool may_wait(const struct actor *actor, const struct node *node) {
+    if (!is_inside(actor, node)) return is_upstream(actor, node);
+    if (node->root->few_threads) return !node->parent || node == actor->node;
+    unsigned needed = node->in_flight_path & ~actor->node->in_flight_path;
+    unsigned first_needed = needed & -needed;
+    return !needed || first_needed > actor->held;
+}
+
+/* Whether a call succeeded. Its only excuse is a close. */
+static bool succeeded(struct node *node, int result) {
+    if (result != ESHUTDOWN || !may_be_closed(node)) CHECK_OK(result);
+    return result == 0;
+}
+
+/* ---- Steps that any actor may take on any node ---- */
+
+static void step_submit(struct actor *actor, struct node *node) {
+    int64_t timeout_ns = 0;
+    if (is_upstream(actor, node) && !one_in(&actor->random, 4))
+        timeout_ns = one_in(&actor->random, 3) ? 1 + (int64_t)draw(&actor->random, MAX_TIMEOUT_NS) : TPOOL_FOREVER;
+    struct task *task = new_task(actor, node, false);
+    tpool_task_t submitted = submission(task);
+    int result = tpool_submit_timed(node->executor, &submitted, timeout_ns);
+    bool may_be_full = !is_inside(actor, node) && node->queue_size != TPOOL_UNBOUNDED && timeout_ns != TPOOL_FOREVER;
+    if (may_be_full && result == (timeout_ns ? ETIMEDOUT : EAGAIN)) return;
+    set_accepted(task, succeeded(node, result));
+}
+
+static void step_batch(struct actor *actor, struct node *node) {
+    if (!is_inside(actor, node) && !is_upstream(actor, node)) return;
+    tpool_task_t batch[MAX_BATCH];
+    size_t n = 1 + draw(&actor->random, MAX_BATCH);
+    for (size_t i = 0; i < n; i++) batch[i] = submission(new_task(actor, node, false));
+    size_t accepted;
+    bool whole = succeeded(node, tpool_submit_batch(node->executor, batch, n, &accepted));
+    CHECK_EQUAL(accepted == n, whole);
+    for (size_t i = 0; i < accepted; i++) set_accepted(batch[i].arg, true);
+}
+
+/* The view is dropped while its task is queued or running. */
+static void step_passing_view(struct actor *actor, struct node *node) {
+    if (node->kind == LANE) return;
+    tpool_t *view = tpool_limit_running(node->executor, MAX_LIMIT);
+    if (!succeeded(node, view ? 0 : errno)) return;
+    struct task *task = new_task(actor, node, false);
+    task->client = NO_CLIENT;
+    tpool_task_t submitted = submission(task);
+    set_accepted(task, succeeded(node, tpool_submit_timed(view, &submitted, 0)));
+    tpool_release(view);
+}
+
+static void step_block(struct actor *actor, struct node *node) {
+    (void)node;
+    tpool_blocking_begin();
+    tp_race_point();
+    if (one_in(&actor->random, 3)) take_step(actor);
+    errno = EDOM;
+    tpool_blocking_end();
+    CHECK_EQUAL(errno, EDOM);
+}
+
+static void step_hazard(struct actor *actor, struct node *node) {
+    if (!is_inside(actor, node) || !node->root->has_hazard) return;
+    CHECK_OK(pthread_mutex_lock(&node->root->hazard));
+    tpool_blocking_begin();
+    tpool_blocking_end();
+    CHECK_OK(pthread_mutex_unlock(&node->root->hazard));
+}
+
+/* An in-flight view stays above 1, as becoming serial changes which waits are errors. */
+static void step_resize(struct actor *actor, struct node *node) {
+    if (!node->resizes) return;
+    int lowest = node->kind == IN_FLIGHT ? 2 : 1;
+    int n = lowest + (int)draw(&actor->random, (uint64_t)(node->limit - lowest) + 1);
+    succeeded(node, tpool_resize(node->executor, n));
+}
+
+static void step_look(struct actor *actor, struct node *node) {
+    tpool_stats_t stats;
+    CHECK_OK(tpool_stats(node->executor, &stats));
+    CHECK(stats.threads <= node->root->max_threads);
+    if (!one_in(&actor->random, 8)) return;
+    FILE *sink = fopen("/dev/null", "we");
+    CHECK_OK(tpool_dump(node->executor, sink));
+    if (tpool_timeline_start(node->executor, FUEL) == EBUSY) (void)tpool_timeline_stop(node->executor, sink);
+    CHECK_OK(fclose(sink));
+}
+
+static void step_wait(struct actor *actor, struct node *node) {
+    if (is_below(actor->node, node))
+        CHECK_EQUAL(one_in(&actor->random, 2) ? tpool_wait(node->executor) : tpool_close(node->executor), EDEADLK);
+    else if (is_upstream(actor, node) && one_in(&actor->random, 4))
+        CHECK_OK(tpool_wait(node->executor));
+}
+
+static void step_close(struct actor *actor, struct node *node) {
+    if (load_relaxed(&actor->mix->fuel) >= actor->mix->closing_fuel || !one_in(&actor->random, 4)) return;
+    store_relaxed(&node->closed, true);
+    if (!is_upstream(actor, node)) {
+        CHECK_OK(tpool_begin_close(node->executor));
+    } else if (one_in(&actor->random, 3)) {
+        close_and_check(node);
+    } else {
+        int result = tpool_shutdown(node->executor, (int64_t)draw(&actor->random, MAX_TIMEOUT_NS));
+        if (result != ETIMEDOUT) CHECK_OK(result);
+    }
+}
+
+struct broadcast {
+    struct node *root;
+    _Atomic int reached;
+};
+
+static void receive(void *arg) {
+    struct broadcast *broadcast = arg;
+    enter_task(broadcast->root);
+    compute(broadcast->root);
+    CHECK(tally(&broadcast->reached, 1) <= broadcast->root->max_threads);
+    leave_task(broadcast->root);
+}
+
+/* A broadcast waits for every task that has begun, so none may wait for its caller. */
+static void step_broadcast(struct actor *actor, struct node *node) {
+    struct node *root = node->root;
+    if (!is_upstream(actor, root) && (!is_inside(actor, root) || actor->awaited || actor->held)) return;
+    if (!one_in(&actor->random, 4)) return;
+    struct broadcast broadcast = {.root = root};
+    if (succeeded(root, tpool_broadcast(root->executor, receive, &broadcast))) CHECK(broadcast.reached > 0);
+}
+
+/* ---- Steps that wait for work ---- */
+
+static void step_do(struct actor *actor, struct node *node) {
+    struct task *task = new_task(actor, node, true);
+    set_accepted(task, succeeded(node, tpool_do(node->executor, run_task, task)));
+    CHECK_EQUAL(task->runs, task->accepted);
+}
+
+static void step_join(struct actor *actor, struct node *node) {
+    struct task *a = new_task(actor, node, true);
+    struct task *b = new_task(actor, node, true);
+    a->accepted = b->accepted = succeeded(node, tpool_join(node->executor, run_half, a, run_half, b));
+    CHECK(a->runs == a->accepted && b->runs == b->accepted);
+}
+
+struct loop {
+    struct task *task; /* runs at one index */
+    size_t task_index;
+    char visits[MAX_LOOP];
+};
+
+static void run_range(size_t lo, size_t hi, void *arg) {
+    struct loop *loop = arg;
+    compute(loop->task->actor.node);
+    for (size_t i = lo; i < hi; i++) {
+        loop->visits[i]++;
+        if (i == loop->task_index) run_half(loop->task);
+    }
+}
+
+static void step_loop(struct actor *actor, struct node *node) {
+    size_t n = 1 + draw(&actor->random, MAX_LOOP);
+    struct loop loop = {.task = new_task(actor, node, true), .task_index = draw(&actor->random, n)};
+    bool ran = loop.task->accepted = succeeded(node, tpool_for(node->executor, n, run_range, &loop));
+    for (size_t i = 0; i < MAX_LOOP; i++) CHECK_EQUAL(loop.visits[i], ran && i < n);
+}
+
+static void step_group(struct actor *actor, struct node *node) {
+    tpool_group_t *group = tpool_group_create(node->executor);
+    CHECK(group);
+    struct task *members[MAX_BATCH];
+    size_t n = 1 + draw(&actor->random, MAX_BATCH);
+    size_t cancel_after = draw(&actor->random, 4 * n);
+    for (size_t i = 0; i < n; i++) {
+        members[i] = new_task(actor, node, true);
+        tpool_task_t submitted = submission(members[i]);
+        int result = tpool_group_submit(group, &submitted);
+        if (i > cancel_after) CHECK(result != 0);
+        set_accepted(members[i], !(i > cancel_after && result == ECANCELED) && succeeded(node, result));
+        if (i == cancel_after) tpool_group_cancel(group);
+    }
+    int outcome = tpool_group_wait(group);
+    tpool_group_release(group);
+
+    int cancels = 0;
+    for (size_t i = 0; i < n; i++) {
+        CHECK_EQUAL(members[i]->runs + members[i]->cancels, members[i]->accepted);
+        cancels += members[i]->cancels;
+    }
+    CHECK_EQUAL(outcome != 0, cancels > 0);
+    if (outcome != ECANCELED || cancel_after >= n) succeeded(node, outcome);
+}
+
+/* ---- Driving ---- */
+
+static const struct step {
+    void (*take)(struct actor *actor, struct node *node);
+    bool waits;
+} steps[] = {
+    {step_submit, false}, {step_submit, false}, {step_batch, false},  {step_passing_view, false},
+    {step_block, false},  {step_block, false},  {step_hazard, false}, {step_resize, false},
+    {step_look, false},   {step_wait, false},   {step_close, false},  {step_broadcast, false},
+    {step_do, true},      {step_do, true},      {step_join, true},    {step_join, true},
+    {step_loop, true},    {step_group, true},
+};
+
+/* false once the fuel has run out. */
+static bool take_step(struct actor *actor) {
+    if (tally(&actor->mix->fuel, -1) < 0) return false;
+    const struct step *step = &steps[draw(&actor->random, sizeof steps / sizeof *steps)];
+    struct node *node = any_node(actor->mix->world, &actor->random);
+    if (actor->node && (one_in(&actor->random, 3) || (step->waits && !may_wait(actor, node)))) node = actor->node;
+    step->take(actor, node);
+    return true;
+}
+
+static void *run_client(void *actor) {
+    while (take_step(actor)) {
+    }
+    return NULL;
+}
+
+/* Tasks submit to earlier roots too, but not once the fuel is gone and every step has returned. */
+static void await_idle(struct world *world) {
+    for (int pass = 0; pass < 2; pass++)
+        for (int i = 0; i < world->count; i++) CHECK_OK(tpool_wait(world->nodes[i].executor));
+}
+
+void run_mix(struct world *world, uint64_t *random) {
+    struct mix *mix = calloc(1, sizeof *mix);
+    CHECK(mix);
+    mix->world = world;
+    mix->fuel = FUEL;
+    mix->closing_fuel = one_in(random, 2) ? (int)draw(random, FUEL) : INT32_MIN;
+
+    struct actor clients[CLIENTS];
+    pthread_t threads[CLIENTS];
+    int count = 1 + (int)draw(random, CLIENTS);
+    for (int i = 0; i < count; i++) {
+        clients[i] = (struct actor){.mix = mix, .random = draw(random, UINT64_MAX), .client = i};
+        CHECK_OK(pthread_create(&threads[i], NULL, run_client, &clients[i]));
+    }
+    for (int i = 0; i < count; i++) CHECK_OK(pthread_join(threads[i], NULL));
+    await_idle(world);
+
+    for (const struct task *task = mix->tasks; task < mix->tasks + mix->task_count; task++) {
+        CHECK_EQUAL(task->runs + task->cancels, task->accepted);
+        if (task->cancels && !task->actor.awaited) CHECK(may_be_closed(task->actor.node));
+    }
+    free(mix);
+}

@@ -1,0 +1,133 @@
+#include "probes.h"
+
+#include <sys/resource.h>
+
+enum {
+    MAX_HOGS = 5,
+    POLL_US = 1000,
+    QUIET_US = 500000,
+    QUIET_WAKES = 12, /* this thread's, a last timer's and a sanitizer's; the overdraft watch would make 20 */
+};
+
+/* ---- Saturation ---- */
+
+/* Guests keep their permits until all have arrived. */
+struct party {
+    struct node *node;
+    int guests;
+    int to_fork; /* by the host of a chain of joins */
+    bool host_blocks;
+    gate_t arrived, leave;
+};
+
+static void guest(void *arg) {
+    struct party *party = arg;
+    gate_open(&party->arrived);
+    gate_pass(&party->leave);
+}
+
+static void host_by_submits(void *arg) {
+    struct party *party = arg;
+    for (int i = 1; i < party->guests; i++) CHECK_OK(tpool_try_submit(party->node->executor, guest, party));
+    guest(party);
+}
+
+/* Deep enough for some forks to be private, and for a host that blocks to strand them. */
+static void host_by_joins(void *arg) {
+    struct party *party = arg;
+    if (party->to_fork-- > 0) {
+        CHECK_OK(tpool_join(party->node->executor, host_by_joins, party, guest, party));
+    } else if (party->host_blocks) {
+        tpool_blocking_begin();
+        gate_pass(&party->leave);
+        tpool_blocking_end();
+    } else {
+        guest(party);
+    }
+}
+
+static void invite(struct party *party, uint64_t *random) {
+    struct node *node = party->node;
+    if (one_in(random, 4)) {
+        for (int i = 0; i < party->guests; i++) CHECK_OK(tpool_submit(node->executor, guest, party));
+    } else if (one_in(random, 3)) {
+        CHECK_OK(tpool_submit(node->executor, host_by_submits, party));
+    } else {
+        party->host_blocks =
+            node->kind != LANE && !node->in_flight_path && !node->root->few_threads && one_in(random, 2);
+        party->to_fork = party->guests - !party->host_blocks;
+        CHECK_OK(tpool_submit(node->executor, host_by_joins, party));
+    }
+}
+
+void probe_saturation(struct node *node, uint64_t *random) {
+    struct party party = {.node = node, .guests = MAX_LIMIT};
+    gate_init(&party.arrived);
+    gate_init(&party.leave);
+    each_level (level, node) {
+        if (level->resizes) CHECK_OK(tpool_resize(level->executor, level->limit));
+        party.guests = TP_MIN(party.guests, level->limit);
+    }
+    invite(&party, random);
+    for (int i = 0; i < party.guests; i++) gate_pass(&party.arrived);
+
+    if (node->queue_size != TPOOL_UNBOUNDED) {
+        for (size_t i = 0; i < node->queue_size; i++) CHECK_OK(tpool_try_submit(node->executor, do_nothing, NULL));
+        CHECK_EQUAL(tpool_try_submit(node->executor, do_nothing, NULL), EAGAIN);
+    }
+    for (int i = 0; i < party.guests + party.host_blocks; i++) gate_open(&party.leave);
+    CHECK_OK(tpool_wait(node->root->executor));
+}
+
+/* ---- Fairness ---- */
+
+struct hog {
+    tpool_t *executor;
+    _Atomic bool *relieved;
+};
+
+static void resubmit(void *arg) {
+    const struct hog *hog = arg;
+    if (!load_relaxed(hog->relieved)) CHECK_OK(tpool_submit(hog->executor, resubmit, arg));
+}
+
+static void keep_returning(void *arg) {
+    const struct hog *hog = arg;
+    while (!load_relaxed(hog->relieved)) {
+        tpool_blocking_begin();
+        tpool_blocking_end();
+    }
+}
+
+static void relieve(void *relieved) { store_relaxed((_Atomic bool *)relieved, true); }
+
+void probe_fairness(struct node *node, uint64_t *random) {
+    _Atomic bool relieved = false;
+    struct hog hogs[MAX_HOGS];
+    for (uint64_t i = 0, count = 1 + draw(random, MAX_HOGS); i < count; i++) {
+        struct node *at = node->parent && one_in(random, 3) ? node->parent : node;
+        /* A task that never ends may rightly keep a thread or an in-flight slot from others. */
+        bool returns = at->kind != LANE && !at->in_flight_path && !at->root->few_threads && !one_in(random, 3);
+        hogs[i] = (struct hog){at->executor, &relieved};
+        CHECK_OK(tpool_submit(at->executor, returns ? keep_returning : resubmit, &hogs[i]));
+    }
+    CHECK_OK(tpool_submit(node->executor, relieve, (void *)&relieved));
+    CHECK_OK(tpool_wait(node->root->executor));
+}
+
+/* ---- Quiet ---- */
+
+static long wakes(void) {
+    struct rusage usage;
+    CHECK_OK(getrusage(RUSAGE_SELF, &usage));
+    return usage.ru_nvcsw;
+}
+
+void probe_quiet(struct world *world) {
+    for (struct node *node = world->nodes; node < world->nodes + world->count; node++)
+        while (node->retires_early && load_relaxed(&node->threads) > 1) usleep(POLL_US);
+    usleep(QUIET_US / 5); /* for the last workers to fall asleep */
+    long before = wakes();
+    usleep(QUIET_US);
+    CHECK(wakes() - before <= QUIET_WAKES);
+}

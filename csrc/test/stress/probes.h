@@ -1,0 +1,17 @@
+/* Checks of the promises that need an executor to themselves. Each starts and ends with an idle
+ * pool, and most fail by hanging. */
+#ifndef TPOOL_STRESS_PROBES_H
+#define TPOOL_STRESS_PROBES_H
+
+#include "world.h"
+
+/* Every permit and slot can be used at once, and then the queue holds exactly its size. */
+void probe_saturation(struct node *node, uint64_t *random);
+
+/* A task starts although others never stop resubmitting themselves or returning. */
+void probe_fairness(struct node *node, uint64_t *random);
+
+/* Spare threads retire, and then nothing in the process wakes. */
+void probe_quiet(struct world *world);
+
+#endif

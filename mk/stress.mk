@@ -1,0 +1,49 @@
+# make model                     checks the permit protocol's model with spin
+# make stress                    a short seeded stress, from C and then from Go
+# make soak SECONDS=N [SEED=S]   the same for N seconds in all; a failure prints its seed
+#
+# stress-c and stress-go run one half. With SANITIZE the Go half runs under -race if the list has
+# thread, and else under -asan if it has address.
+
+.PHONY: model stress soak stress-c stress-go
+
+MODEL := csrc/test/model/permits.pml
+MODEL_FAULTS := NO_FINAL_SCAN NO_LAST_LOOK LATE_STRANDED_HINT
+
+# The report of a search of the model with the macro % defined. A fault is found too soon for optimising to pay.
+$(BUILD)/model/%/report: $(MODEL)
+	@mkdir -p $(@D)
+	cd $(@D) && spin -D$* -a $(abspath $<) && $(CC) -w -DSAFETY -DNOFAIR $(if $(filter INTACT,$*),-O1) pan.c -o pan \
+		&& ./pan -n >output && mv output report
+
+model: $(patsubst %,$(BUILD)/model/%/report,INTACT $(MODEL_FAULTS))
+	@grep -q 'errors: 0' $< && ! grep -qE 'not completed|too small' $< || { cat $<; exit 1; }
+	@echo "model: no error in" $$(grep 'states, stored' $<)
+	@for fault in $(MODEL_FAULTS); do \
+		grep -q 'assertion violated.*held<limit' $(BUILD)/model/$$fault/report || { echo "model: $$fault was missed"; exit 1; }; \
+		echo "model: $$fault loses a wake-up, as it should"; \
+	done
+
+SECONDS ?= 20
+HALF_SECONDS = $$((($(SECONDS) + 1) / 2))
+STRESS_SOURCES := $(wildcard csrc/*.c csrc/test/stress/*.c)
+STRESS_DIR := $(BUILD)/stress$(if $(SANITIZE),-$(SANITIZE))
+STRESS_GO_FLAGS = $(if $(findstring thread,$(SANITIZE)),-race,$(if $(findstring address,$(SANITIZE)),-asan))
+
+$(STRESS_DIR)/%.o: csrc/%.c $(HEADERS) $(wildcard csrc/test/*.h csrc/test/stress/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -DTPOOL_STRESS $(if $(SANITIZE),-DSANITIZED) -c $< -o $@
+
+$(STRESS_DIR)/stress: $(patsubst csrc/%.c,$(STRESS_DIR)/%.o,$(STRESS_SOURCES))
+	$(CC) $(ALL_CFLAGS) $^ $(LDFLAGS) -o $@
+
+stress soak: stress-c stress-go
+
+# A sanitizer must abort, rather than exit, for the program to print the seed.
+stress-c: $(STRESS_DIR)/stress
+	ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1 TSAN_OPTIONS=halt_on_error=1:abort_on_error=1 \
+		$(RUN) $< $(HALF_SECONDS) $(SEED)
+
+stress-go:
+	CGO_CFLAGS="-O2 -g -DTPOOL_STRESS $(CPPFLAGS)" $(GO) test $(STRESS_GO_FLAGS) -count=1 -timeout=0 -v ./test/stress \
+		-duration=$(HALF_SECONDS)s $(if $(SEED),-seed=$(SEED))
