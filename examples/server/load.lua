@@ -1,5 +1,20 @@
--- For wrk: posts the file that is its argument, and prints "stored/s refused/s p99-in-ms unanswered".
+-- For wrk: posts a file, and prints "stored/s refused/s p99-in-ms unanswered".
+-- The arguments are the file and the milliseconds that a client pauses after a 503.
+local pause, refused = 0, 0
+
+function response(status)
+  if status == 503 then refused = refused + 1 end
+end
+
+-- wrk does not say which connection asks, so each refusal delays the next one that does.
+function delay()
+  if refused == 0 then return 0 end
+  refused = refused - 1
+  return pause
+end
+
 function init(args)
+  pause = tonumber(args[2])
   wrk.method = "POST"
   wrk.body = assert(io.open(args[1], "rb")):read("*a")
 end

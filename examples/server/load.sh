@@ -5,6 +5,7 @@
 #   load.sh [SECONDS [CONNECTIONS...]]
 #
 # Each row is a fresh server. By default 32 connections fit a tenant's queue and 512 overload it.
+# Clients wait the second that Retry-After asks for, except in the last row.
 set -euo pipefail
 export LC_ALL=C
 cd "$(dirname "$0")"
@@ -33,13 +34,14 @@ check_health() {
 }
 
 measure() {
-	local name=$1 connections=$2 server load url stored refused p99 unanswered health median worst threads memory
+	local name=$1 connections=$2 pause=$3 server load url stored refused p99 unanswered health median worst threads memory
 	rm -f "$scratch"/db*
-	"$scratch/server" -db "$scratch/db" "${@:3}" >"$scratch/url" &
+	"$scratch/server" -db "$scratch/db" "${@:4}" >"$scratch/url" &
 	server=$!
 	read -r -t 30 url <"$scratch/url"
 
-	wrk -t1 -c"$connections" -d"$seconds" --timeout 100 -s load.lua "$url/uploads/red" -- "$scratch/upload" >"$scratch/wrk" &
+	wrk -t1 -c"$connections" -d"$seconds" --timeout 100 -s load.lua "$url/uploads/red" \
+		-- "$scratch/upload" "$pause" >"$scratch/wrk" &
 	load=$!
 	health=$(check_health "$url")
 	wait "$load"
@@ -56,6 +58,7 @@ measure() {
 echo "| server | connections | stored/s | 503/s | socket errors | p99 of all answers, ms | threads | peak MiB | health median, ms | health worst, ms |"
 echo "| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |"
 for connections in "${levels[@]}"; do
-	measure tpool "$connections"
-	measure "goroutines and cgo" "$connections" -plain
+	measure tpool "$connections" 1000
+	measure "goroutines and cgo" "$connections" 1000 -plain
 done
+measure "tpool, clients retry at once" "${levels[-1]}" 0
