@@ -4,6 +4,7 @@ package tpool
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 )
 
@@ -63,12 +64,12 @@ func (e *executor) mergedWith(ctx context.Context) context.Context {
 		return e.stopped
 	}
 	if merged, ok := e.merged.Load(done); ok {
-		return merged.(context.Context)
+		return merged.(merge).Context
 	}
 	merged, cancel := e.withCancel(ctx)
-	if first, lost := e.merged.LoadOrStore(done, merged); lost {
+	if first, lost := e.merged.LoadOrStore(done, merge{merged, cancel}); lost {
 		cancel(nil)
-		return first.(context.Context)
+		return first.(merge).Context
 	}
 	all := e.merged // not e, which ctx must not keep from being collected
 	context.AfterFunc(merged, func() {
@@ -76,6 +77,20 @@ func (e *executor) mergedWith(ctx context.Context) context.Context {
 		all.Delete(done)
 	})
 	return merged
+}
+
+// A merge is a context that mergedWith made.
+type merge struct {
+	context.Context
+	cancel context.CancelCauseFunc
+}
+
+// endMerges lets go of the submitters' contexts, when the executor has been collected. No task's
+// context is reachable by then, though the channel of one may be.
+func endMerges(all *sync.Map) {
+	for _, m := range all.Range {
+		m.(merge).cancel(ErrClosed)
+	}
 }
 
 // withCancel is context.WithCancelCause for a context that e.stopped ends too.

@@ -14,7 +14,7 @@ type Future[T any] struct {
 
 // Submit submits fn, waiting for room until ctx ends. A refusal is the future's error. If ctx ends
 // before fn starts, the future resolves at once with ctx's error. fn gets ctx's values and pprof
-// labels, in a context that an expired Shutdown ends too.
+// labels, in a context that also ends when a Shutdown expires or ex is collected.
 func Submit[T any](ctx context.Context, ex Executor, fn func(context.Context) (T, error)) *Future[T] {
 	f, err := submitFuture(ctx, ex, fn, true)
 	if f == nil {

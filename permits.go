@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
+
 	"syscall"
 )
 
@@ -71,13 +71,8 @@ func (l limiter) limit(inFlight bool, n int, opts []ViewOption) (*View, error) {
 	}
 
 	e := newExecutor(l.executor, l.threads)
-	e.c = c
 	e.serial.Store(inFlight && n == 1)
-	unhook := context.AfterFunc(l.stopped, e.stop)
-	runtime.AddCleanup(e, func(c cExecutor) {
-		unhook()
-		cRelease(c)
-	}, c)
+	e.own(c, context.AfterFunc(l.stopped, e.stop))
 	return &View{limiter{e}, inFlight}, nil
 }
 

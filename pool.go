@@ -35,6 +35,17 @@ func newExecutor(parent *executor, t *threads) *executor {
 	return e
 }
 
+// own ties the C executor to e. unhook ends what else refers to e's context.
+func (e *executor) own(c cExecutor, unhook func() bool) {
+	e.c = c
+	merged := e.merged
+	runtime.AddCleanup(e, func(c cExecutor) {
+		unhook()
+		endMerges(merged)
+		cRelease(c)
+	}, c)
+}
+
 func newThreads(config *Config) *threads {
 	t := &threads{onStart: config.Thread.OnStart, onStop: config.Thread.OnStop, onPanic: config.OnPanic}
 	t.root = newExecutor(nil, t)
@@ -52,8 +63,7 @@ func (t *threads) create(config *Config, lane, adopt bool) syscall.Errno {
 		t.forget()
 		return result
 	}
-	t.root.c = c
-	runtime.AddCleanup(t.root, cRelease, c)
+	t.root.own(c, func() bool { return true })
 	return result
 }
 

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -24,6 +25,9 @@ func procPin() int
 
 //go:linkname procUnpin runtime.procUnpin
 func procUnpin()
+
+//go:linkname getm runtime.getm
+func getm() unsafe.Pointer
 
 //go:linkname entersyscallblock runtime.entersyscallblock
 func entersyscallblock()
@@ -67,29 +71,51 @@ func allowPreemption() {
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGURG) // cannot fail for the caller itself
 }
 
-// lockThreadOnce leaves the LockOSThread count at one, undoing up to leaked earlier calls. While it
-// is above zero the runtime clones no new thread from this one, whose namespaces a task may change.
-func lockThreadOnce(leaked int) {
-	for range leaked {
+// lockThreadOnce leaves the LockOSThread count at one, whatever tasks have done to it. While it is
+// above zero the runtime clones no new thread from this one, whose namespaces a task may change.
+func lockThreadOnce() {
+	runtime.LockOSThread()
+	for range threadRecord()[lockCountIndex()] - 1 {
 		runtime.UnlockOSThread()
 	}
-	runtime.LockOSThread()
 }
 
-// leakedLocks is how many unmatched LockOSThread calls a thread's tasks may have left at any time.
-const leakedLocks = 1 << 14
+// threadRecord is the start of the runtime's record of this thread, which is larger than this.
+//
+//go:nocheckptr
+func threadRecord() *[256]uint32 { return (*[256]uint32)(getm()) }
+
+// lockCountIndex finds the count in that record, as the word that follows a run of locks and
+// unlocks. The runtime offers no way to ask, and an offset would change between releases.
+var lockCountIndex = sync.OnceValue(func() int {
+	const probe = 1021 // far more than any other word moves by, there and back
+	before := *threadRecord()
+	for range probe {
+		runtime.LockOSThread()
+	}
+	during := *threadRecord()
+	for range probe {
+		runtime.UnlockOSThread()
+	}
+	for i, after := range *threadRecord() {
+		if after == before[i] && during[i] == before[i]+probe {
+			return i
+		}
+	}
+	panic("tpool: this Go runtime keeps its LockOSThread count where it cannot be found")
+})
 
 // surviveGoexit reports whether fn returned. Goexit is fatal on a thread that C made, so fn runs on
 // a coroutine, which on Goexit yields from its last deferred call and is never resumed. A switch is
 // fatal too unless the LockOSThread count is what it was when the coroutine was made.
 func surviveGoexit(fn func()) (returned bool) {
-	lockThreadOnce(leakedLocks)
+	lockThreadOnce()
 	next, _ := iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
 			if value := recover(); value != nil {
 				crash(panicError(value))
 			}
-			lockThreadOnce(leakedLocks)
+			lockThreadOnce()
 			if !returned {
 				yield(struct{}{})
 			}

@@ -93,28 +93,22 @@ func (w *worker) serve() {
 	}
 }
 
-// tasksPerUnlock spaces out the undoing of LockOSThread calls that tasks left unmatched.
-const tasksPerUnlock = 1024
-
 func (w *worker) serveUntilPanic() (stopped bool) {
 	defer w.threads.catchPanic()
 	for {
-		for range tasksPerUnlock {
-			last := w.last
-			w.last = 0
-			h := cNext(last)
-			if h == 0 {
-				return true
-			}
-			s := tasks.slot(h)
-			if fn, ok := s.get().(plain); ok {
-				s.take()
-				fn()
-			} else {
-				execute(h, s.get(), &w.last)
-			}
+		last := w.last
+		w.last = 0
+		h := cNext(last)
+		if h == 0 {
+			return true
 		}
-		lockThreadOnce(tasksPerUnlock + 1)
+		s := tasks.slot(h)
+		if fn, ok := s.get().(plain); ok {
+			s.take()
+			fn()
+		} else {
+			execute(h, s.get(), &w.last)
+		}
 	}
 }
 

@@ -51,10 +51,15 @@ bool tp_park(struct worker *worker) {
     store_relaxed(&worker->since, tp_coarse_now());
 
     lock(&pool->lock);
-    if (worker->state == STATE_STARTING)
+    bool arriving = worker->state == STATE_STARTING;
+    if (arriving)
         tp_thread_arrived(pool, worker->permanent, 0);
     else
         tp_permit_give(worker);
+    if (arriving && pool->config.wake && !pool->drained && tp_permit_take(worker)) { /* its loop must turn */
+        tp_dispatch_unlock(pool);
+        return true;
+    }
     bool stopping = pool->drained;
     worker->state = stopping ? STATE_STOPPING : STATE_IDLE;
     if (load_relaxed(&worker->mail))

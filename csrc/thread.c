@@ -3,6 +3,7 @@
 #include "dispatch.h"
 #include "fork.h"
 #include "park.h"
+#include "submit.h"
 #include "worker.h"
 
 static void free_worker(struct worker *worker) {
@@ -111,13 +112,14 @@ int tp_thread_adopt(struct pool *pool) {
     return worker ? configure(worker, pool->config.name != NULL) : ENOMEM;
 }
 
-int tp_thread_serve(struct worker *worker) {
+int tp_thread_serve(struct worker *worker, const tpool_task_t *first) {
     const tpool_config_t *config = &worker->pool->config;
     int error = config->on_start ? config->on_start(config->hook_arg) : 0;
     if (error) return error;
-    tp_serve(worker, COUNT_COMPLETED);
+    if (first) error = tp_try_submit(&worker->pool->root, first->fn, first->arg, NULL);
+    if (!error) tp_serve(worker, COUNT_COMPLETED);
     if (config->on_stop) config->on_stop(config->hook_arg);
-    return 0;
+    return error;
 }
 
 void tp_thread_leave(struct worker *worker, int error, bool joinable) {
@@ -154,7 +156,7 @@ static void *thread_main(void *arg) {
         sigset_t all;
         pthread_sigmask(SIG_SETMASK, &pool->signal_mask, &all);
         if (pool->host) pool->host->reside(pool->host_pool);
-        error = pool->host ? ECANCELED : tp_thread_serve(worker); /* a host keeps its own start error */
+        error = pool->host ? ECANCELED : tp_thread_serve(worker, NULL); /* a host keeps its own start error */
         pthread_sigmask(SIG_SETMASK, &all, NULL);
     }
     tp_thread_leave(worker, error, true);

@@ -11,8 +11,9 @@ void tp_spawner_run(struct chore *chore);
  * is set afterwards, the thread must call tp_thread_leave, with or without serving first. */
 int tp_thread_adopt(struct pool *pool);
 
-/* Runs the hooks, and tasks until the thread must stop. Returns the start hook's result. */
-int tp_thread_serve(struct worker *worker);
+/* Runs the hooks, and tasks until the thread must stop. first, unless NULL, is submitted after
+ * the start hook. Returns why it could not begin, or 0. */
+int tp_thread_serve(struct worker *worker, const tpool_task_t *first);
 
 /* Counts the calling thread out. error is why it never served, if it did not. */
 void tp_thread_leave(struct worker *worker, int error, bool joinable);

@@ -187,8 +187,7 @@ int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first
     if (!pool) return errno;
     struct first_task task = {first, &pool->root, arg};
     int error = tp_thread_adopt(pool);
-    if (!error) error = tpool_submit(&pool->root, run_first_task, &task);
-    if (!error) error = tp_thread_serve(tp_self);
+    if (!error) error = tp_thread_serve(tp_self, &(tpool_task_t){.fn = run_first_task, .arg = &task});
     if (tp_self) tp_thread_leave(tp_self, error, false);
     tpool_release(&pool->root);
     return error;
