@@ -24,7 +24,7 @@ func (e *executor) Shutdown(ctx context.Context) error {
 	if err := e.mayWait(); err != nil {
 		return err
 	}
-	e.cBeginClose()
+	e.beginClose()
 	if err := e.await(ctx, eventStopped); err != nil {
 		// The queue first: a task that its context ends would make way for one that must not start.
 		e.cCancelQueued()
@@ -37,6 +37,11 @@ func (e *executor) Shutdown(ctx context.Context) error {
 		e.threads.forget()
 	}
 	return nil
+}
+
+func (e *executor) beginClose() {
+	raceReleaseMerge(&e.threads.raceClosing)
+	e.cBeginClose()
 }
 
 func (e *executor) mayWait() error {

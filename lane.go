@@ -73,7 +73,7 @@ func RunLane(laneConfig LaneConfig, main func(*Lane)) error {
 	t.reside(func() {
 		go func() {
 			defer close(returned)
-			defer t.root.cBeginClose()
+			defer t.root.beginClose()
 			main(&Lane{t.root})
 		}()
 	})

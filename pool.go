@@ -83,6 +83,7 @@ func start(config *Config, t *threads, lane bool) (*executor, error) {
 		if err := e.await(context.Background(), eventStarted); err != nil {
 			return nil, t.abandon(err)
 		}
+		raceAcquire(&e.raceEnded)
 		result = e.cStartError()
 	}
 	if result != 0 {

@@ -17,9 +17,10 @@ type threads struct {
 	onPanic     func(*PanicError)
 	sleep, wake func()
 
-	self       cgo.Handle
-	napHandle  handle
-	forgetOnce sync.Once
+	self        cgo.Handle
+	napHandle   handle
+	forgetOnce  sync.Once
+	raceClosing byte // an address for the race detector
 
 	mu       sync.Mutex
 	startErr error // the first
@@ -38,7 +39,6 @@ type worker struct {
 // started, if not nil, is called once the start hook has passed.
 func (t *threads) reside(started func()) {
 	initDone.Store(true)
-	allowPreemption()
 	defer runtime.UnlockOSThread()
 
 	w := &worker{threads: t}
@@ -46,17 +46,20 @@ func (t *threads) reside(started func()) {
 	defer self.Delete()
 	cSetWorker(self)
 	defer cSetWorker(0)
+	allowPreemption()
 	defer t.root.raceEnd()
 	defer w.closeLocals()
 
 	if !w.start() {
 		return
 	}
+	t.root.raceEnd()
 	if started != nil {
 		started()
 	}
 	for !surviveGoexit(w.serve) {
 	}
+	raceAcquire(&t.raceClosing)
 	w.closeLocals()
 	if t.onStop != nil {
 		w.runHook(t.onStop)

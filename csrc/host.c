@@ -55,7 +55,16 @@ uintptr_t tp_host_next(unsigned last) {
     return tp_serve(worker, counter_for(last));
 }
 
-void tp_host_set_worker(uintptr_t handle) { tp_self->host_worker = handle; }
+/* Signals are open only while the host's frame is there: without it, the host would treat the thread
+ * as foreign, and let a signal that it ignores kill the process. */
+void tp_host_set_worker(uintptr_t handle) {
+    struct worker *worker = tp_self;
+    worker->host_worker = handle;
+    if (handle)
+        pthread_sigmask(SIG_SETMASK, &worker->pool->signal_mask, &worker->outer_signal_mask);
+    else
+        pthread_sigmask(SIG_SETMASK, &worker->outer_signal_mask, NULL);
+}
 uintptr_t tp_host_worker(void) { return tp_self ? tp_self->host_worker : 0; }
 
 /* NULL if there is no memory. */

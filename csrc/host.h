@@ -59,7 +59,7 @@ uintptr_t tp_host_next(unsigned last);
 /* Ends a task that a call below gave the host to run inline. */
 void tp_host_leave(unsigned last);
 
-/* The host's handle for the calling thread, 0 off its workers. */
+/* The host's handle for the calling thread, 0 off its workers. Set first and cleared last in reside. */
 void tp_host_set_worker(uintptr_t handle);
 uintptr_t tp_host_worker(void);
 

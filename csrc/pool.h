@@ -201,6 +201,7 @@ struct worker {
     _Atomic(const struct worker *) joiner; /* written by own: whose task the fork that it stole is part of */
     struct tpool_group *call;              /* calls lock (call.c): the tpool_do that it waits for */
     uintptr_t host_worker;                 /* own: the host's handle for this thread */
+    sigset_t outer_signal_mask;            /* own: from before the host came */
     struct scope *spare_scopes;            /* own: for the host, which has no C frame to keep them in */
 };
 

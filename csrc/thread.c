@@ -152,12 +152,12 @@ static void *thread_main(void *arg) {
     struct worker *worker = arg;
     struct pool *pool = worker->pool;
     int error = configure(worker, true);
-    if (!error) {
-        sigset_t all;
-        pthread_sigmask(SIG_SETMASK, &pool->signal_mask, &all);
-        if (pool->host) pool->host->reside(pool->host_pool);
-        error = pool->host ? ECANCELED : tp_thread_serve(worker, NULL); /* a host keeps its own start error */
-        pthread_sigmask(SIG_SETMASK, &all, NULL);
+    if (!error && pool->host) {
+        pool->host->reside(pool->host_pool);
+        error = ECANCELED; /* if it never served; the host knows the reason */
+    } else if (!error) {
+        pthread_sigmask(SIG_SETMASK, &pool->signal_mask, NULL);
+        error = tp_thread_serve(worker, NULL);
     }
     tp_thread_leave(worker, error, true);
     return NULL;
