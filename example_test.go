@@ -1,0 +1,421 @@
+package tpool_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tpool/tpool"
+)
+
+func Example() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	var words atomic.Int64
+	for _, line := range []string{"one task", "for each line"} {
+		if err := pool.Go(func() { words.Add(int64(len(strings.Fields(line)))) }); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if err := pool.Wait(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(words.Load(), "words")
+	// Output: 5 words
+}
+
+func ExampleNew() {
+	pool, err := tpool.New(tpool.Config{
+		Parallelism: 4,
+		QueueSize:   1000,
+		Thread:      tpool.ThreadConfig{Name: "encoder"},
+		OnPanic:     func(p *tpool.PanicError) { fmt.Println("recovered:", p.Value) },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close() // runs what was accepted
+
+	if err := pool.Go(func() { panic("bad frame") }); err != nil {
+		log.Fatal(err)
+	}
+	// Output: recovered: bad frame
+}
+
+func ExampleBlocking() {
+	pool, err := tpool.New(tpool.Config{Parallelism: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	// The two tasks meet although there is one permit, as the first to wait lends it to the other.
+	mail := make(chan string)
+	send := func() { tpool.Blocking(func() { mail <- "hello" }) }
+	receive := func() {
+		var letter string
+		tpool.Blocking(func() { letter = <-mail })
+		fmt.Println(strings.ToUpper(letter))
+	}
+	if _, err := pool.GoBatch([]func(){send, receive}); err != nil {
+		log.Fatal(err)
+	}
+	// Output: HELLO
+}
+
+func ExampleExecutor_tryGo() {
+	pool, err := tpool.New(tpool.Config{Parallelism: 1, QueueSize: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	slow := make(chan struct{})
+	defer close(slow)
+	for range 2 { // one runs and one is queued
+		if err := pool.Go(func() { <-slow }); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	if err := pool.TryGo(func() {}); errors.Is(err, tpool.ErrFull) {
+		fmt.Println("shedding load")
+	}
+
+	ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond)
+	defer cancel()
+	fmt.Println(pool.GoContext(ctx, func() {}))
+	// Output:
+	// shedding load
+	// context deadline exceeded
+}
+
+func ExampleExecutor_do() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	var sum [sha256.Size]byte
+	err = pool.Do(context.Background(), func() error {
+		sum = sha256.Sum256([]byte("abc"))
+		return nil
+	})
+	fmt.Printf("%x %v\n", sum[:4], err)
+	// Output: ba7816bf <nil>
+}
+
+func ExampleExecutor_shutdown() {
+	pool, err := tpool.New(tpool.Config{Parallelism: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close() // waits for what an expired Shutdown leaves running
+
+	started := make(chan struct{})
+	running := tpool.Submit(context.Background(), pool, func(ctx context.Context) (string, error) {
+		close(started)
+		<-ctx.Done()
+		return "interrupted", nil
+	})
+	<-started
+	queued := tpool.Submit(context.Background(), pool, func(context.Context) (string, error) { return "ran", nil })
+
+	ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond)
+	defer cancel()
+	fmt.Println(pool.Shutdown(ctx))
+	fmt.Println(running.Wait())
+	_, err = queued.Wait()
+	fmt.Println(err)
+	// Output:
+	// context deadline exceeded
+	// interrupted <nil>
+	// tpool: executor is closed
+}
+
+func ExampleExecutor_dump() {
+	pool, err := tpool.New(tpool.Config{Parallelism: 1, MaxThreads: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	var dump strings.Builder
+	if err := pool.Do(context.Background(), func() error { return pool.Dump(&dump) }); err != nil {
+		log.Fatal(err)
+	}
+	summary, _, _ := strings.Cut(dump.String(), "\n") // a line for each thread follows
+	fmt.Println(summary)
+	// Output: pool: 1 of 1 permits held, 1 of 1 threads, 0 tasks queued, 0 overdrafts
+}
+
+func ExampleExecutor_timeline() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	if err := pool.StartTimeline(0); err != nil {
+		log.Fatal(err)
+	}
+	if err := pool.Do(context.Background(), func() error { return nil }); err != nil {
+		log.Fatal(err)
+	}
+	var trace bytes.Buffer // or a file, to open in Perfetto
+	if err := pool.StopTimeline(&trace); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(json.Valid(trace.Bytes()))
+	// Output: true
+}
+
+func ExampleStats() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	if _, err := pool.GoBatch([]func(){func() {}, func() {}, func() {}}); err != nil {
+		log.Fatal(err)
+	}
+	if err := pool.Wait(); err != nil {
+		log.Fatal(err)
+	}
+	stats := pool.Stats()
+	fmt.Println(stats.Completed, "completed,", stats.Queued, "queued")
+	// Output: 3 completed, 0 queued
+}
+
+func ExamplePanicError() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	err = pool.Do(context.Background(), func() error { panic("out of range") })
+	var panicked *tpool.PanicError
+	if errors.As(err, &panicked) {
+		fmt.Println(panicked.Value) // and panicked.Stack tells where
+	}
+	// Output: out of range
+}
+
+func ExamplePool_LimitRunning() {
+	pool, err := tpool.New(tpool.Config{Parallelism: 4})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	// However much indexing is queued, three permits are left for other work.
+	indexing, err := pool.LimitRunning(1, tpool.WithQueueSize(100))
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = indexing.Do(context.Background(), func() error {
+		fmt.Println(indexing.Current(), pool.Current())
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: true true
+}
+
+func ExamplePool_LimitInFlight() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	// One writer at a time, in order, even while it is blocked.
+	writer, err := pool.LimitInFlight(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, record := range []string{"begin", "update", "commit"} {
+		if err := writer.Go(func() { tpool.Blocking(func() { fmt.Println(record) }) }); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// begin
+	// update
+	// commit
+}
+
+func ExamplePool_Resize() {
+	pool, err := tpool.New(tpool.Config{Parallelism: 2, MaxThreads: 16})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	fmt.Println(pool.Resize(8))
+	fmt.Println(pool.Resize(32))
+	// Output:
+	// <nil>
+	// tpool: n is 32, above MaxThreads
+}
+
+func ExampleSubmit() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	future := tpool.Submit(context.Background(), pool, func(context.Context) (int, error) {
+		return strconv.Atoi("42")
+	})
+	fmt.Println(future.Wait())
+	// Output: 42 <nil>
+}
+
+func ExampleTrySubmit() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	future, err := tpool.TrySubmit(ctx, pool, func(context.Context) (string, error) { return "rendered", nil })
+	if err != nil {
+		fmt.Println("try again later:", err)
+		return
+	}
+	fmt.Println(future.WaitContext(ctx))
+	// Output: rendered <nil>
+}
+
+func ExampleFuture_Done() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	future := tpool.Submit(context.Background(), pool, func(context.Context) (int, error) { return 6 * 7, nil })
+	select {
+	case <-future.Done():
+		fmt.Println(future.Wait())
+	case <-time.After(time.Minute):
+		fmt.Println("still working")
+	}
+	// Output: 42 <nil>
+}
+
+func ExampleGroup() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	group, ctx := tpool.NewGroup(context.Background(), pool)
+	for _, field := range []string{"1", "two", "3"} {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err // another has failed
+			}
+			_, err := strconv.Atoi(field)
+			return err
+		})
+	}
+	fmt.Println(group.Wait())
+	// Output: strconv.Atoi: parsing "two": invalid syntax
+}
+
+func ExampleJoin() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	var sum func(numbers []int) (int, error)
+	sum = func(numbers []int) (int, error) {
+		if len(numbers) == 1 { // real work would go serial at a few thousand
+			return numbers[0], nil
+		}
+		var left, right int
+		err := tpool.Join(pool, func() (err error) {
+			left, err = sum(numbers[:len(numbers)/2])
+			return err
+		}, func() (err error) {
+			right, err = sum(numbers[len(numbers)/2:])
+			return err
+		})
+		return left + right, err
+	}
+	fmt.Println(sum([]int{1, 2, 3, 4, 5}))
+	// Output: 15 <nil>
+}
+
+func ExampleFor() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	squares := make([]int, 6)
+	err = tpool.For(context.Background(), pool, len(squares), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			squares[i] = i * i
+		}
+	})
+	fmt.Println(squares, err)
+	// Output: [0 1 4 9 16 25] <nil>
+}
+
+func ExampleMap() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	parse := func(_ context.Context, text string) (time.Duration, error) { return time.ParseDuration(text) }
+	fmt.Println(tpool.Map(context.Background(), pool, []string{"90s", "1500ms"}, parse))
+	// Output: [1m30s 1.5s] <nil>
+}
+
+func ExampleReduce() {
+	pool, err := tpool.New(tpool.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	const steps = 1_000_000
+	area := func(lo, hi int) (sum float64) {
+		for i := lo; i < hi; i++ {
+			x := (float64(i) + 0.5) / steps
+			sum += 4 / (1 + x*x) / steps
+		}
+		return sum
+	}
+	pi, err := tpool.Reduce(context.Background(), pool, steps, area, func(a, b float64) float64 { return a + b })
+	fmt.Printf("%.8f %v\n", pi, err)
+	// Output: 3.14159265 <nil>
+}

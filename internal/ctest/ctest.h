@@ -1,0 +1,27 @@
+#ifndef CTEST_H
+#define CTEST_H
+
+#include "tpool.h"
+
+/* What a test and its C task share. The counts are atomic. */
+typedef struct {
+    tpool_t *executor;
+    int ran, failed;
+} ctest_state_t;
+
+int ctest_load(const int *count);
+void ctest_add(ctest_state_t *state);
+
+/* Tasks; each takes a ctest_state_t. */
+void ctest_count(void *state);
+void ctest_fan_out(void *state);
+void ctest_await_another(void *state);
+void ctest_use_stack(void *state);
+void ctest_write_to_closed_pipe(void *state);
+void ctest_segfault(void *state);
+void ctest_abort(void *state);
+
+void ctest_set_thread_local(int value);
+int ctest_thread_local(void);
+
+#endif

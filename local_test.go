@@ -1,0 +1,91 @@
+package tpool_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/tpool/tpool"
+)
+
+// notedLocal's values are thread ids. It notes its letter at each open, and the capital at each close.
+func notedLocal(t *testing.T, h *history, letter string) (use func()) {
+	local := tpool.NewLocal(func() (int, error) {
+		h.note(letter)
+		return unix.Gettid(), nil
+	}, func(tid int) {
+		assert.Equal(t, unix.Gettid(), tid)
+		h.note(strings.ToUpper(letter))
+	})
+	return func() {
+		tid, err := local.Get()
+		assert.NoError(t, err)
+		assert.Equal(t, unix.Gettid(), tid)
+	}
+}
+
+func TestLocalOpensOnceOnEachThreadAndClosesThere(t *testing.T) {
+	var h history
+	pool := newPool(t, tpool.Config{Parallelism: 2, IdleTimeout: time.Millisecond, Thread: h.hooks()})
+	lane := newLane(t, tpool.LaneConfig{Thread: h.hooks()})
+	useA, useB := notedLocal(t, &h, "a"), notedLocal(t, &h, "b")
+	notedLocal(t, &h, "unused")
+	use := func() {
+		useA()
+		tpool.Blocking(useB)
+		useA()
+	}
+	for range 3 {
+		onThreads(t, pool, 4, use)
+		inTask(t, lane, use)
+		awaitThreads(t, pool, 1)
+	}
+	require.NoError(t, errors.Join(pool.Close(), lane.Close()))
+	h.assertEach(t, `\((abBA)?\)`)
+}
+
+func TestLocalThatOnStartOpenedIsClosedThoughItFails(t *testing.T) {
+	var h history
+	use := notedLocal(t, &h, "a")
+	_, err := tpool.NewLane(tpool.LaneConfig{Thread: tpool.ThreadConfig{OnStart: func() error {
+		use()
+		return errBoom
+	}}})
+	assert.Equal(t, errBoom, err)
+	h.assertEach(t, "aA")
+}
+
+func TestLocalOffAnExecutorIsAnError(t *testing.T) {
+	local := tpool.NewLocal(func() (int, error) { return 0, mustNotRun(t)() }, nil)
+	assert.ErrorIs(t, errorOf(local.Get()), tpool.ErrNoExecutor)
+}
+
+func TestLocalTriesAgainAfterAnError(t *testing.T) {
+	results := []error{errBoom, nil}
+	local := tpool.NewLocal(func() (int, error) {
+		err := results[0]
+		results = results[1:]
+		return 42, err
+	}, nil)
+	inTask(t, newLane(t, tpool.LaneConfig{}), func() {
+		assert.Equal(t, errBoom, errorOf(local.Get()))
+		assert.NoError(t, errorOf(local.Get()))
+		assert.NoError(t, errorOf(local.Get()))
+		assert.ErrorContains(t, errorOf(tpool.NewLocal[int](nil, nil).Get()), "open is nil")
+	})
+}
+
+func TestPanicOfOneCloseSparesTheOtherLocals(t *testing.T) {
+	var h history
+	lane := newLane(t, tpool.LaneConfig{Thread: h.hooks(), OnPanic: func(*tpool.PanicError) { h.note("!") }})
+	inTask(t, lane, notedLocal(t, &h, "a"))
+	faulty := tpool.NewLocal(func() (int, error) { return 0, nil }, func(int) { panic(errBoom) })
+	require.NoError(t, lane.Do(background, func() error { return errorOf(faulty.Get()) }))
+	require.NoError(t, lane.Close())
+	h.assertEach(t, `\(a!A\)`)
+}

@@ -1,0 +1,104 @@
+package tpool_test
+
+import (
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tpool/tpool"
+)
+
+// severalDelays is long enough for an overdraft that is due to have happened.
+const severalDelays = 200 * time.Millisecond
+
+func TestOverdraftRescuesAReturnerThatHoldsALock(t *testing.T) {
+	onEach(t, lendingKinds, tpool.Config{Parallelism: 2}, func(t *testing.T, ex tpool.Executor) {
+		var mu sync.Mutex
+		wake := newGate(t)
+		startTask(t, ex, func() {
+			mu.Lock()
+			defer mu.Unlock()
+			wake.passBlocking()
+		})
+		awaitLoad(t, ex, load{blocked: 1})
+		for range 2 {
+			startTask(t, ex, func() {
+				mu.Lock()
+				defer mu.Unlock()
+			})
+		}
+		wake.open()
+		requireBalanced(t, ex, 2)
+		assert.Positive(t, ex.Stats().Overdrafts)
+	})
+}
+
+func TestOverdraftRescuesAnAwaitedTask(t *testing.T) {
+	onEach(t, lendingKinds, tpool.Config{Parallelism: 1}, func(t *testing.T, ex tpool.Executor) {
+		release := occupy(t, ex)
+		inTask(t, strictPool(t, 1), func() { inTask(t, ex, release) })
+		requireBalanced(t, ex, 1)
+		assert.Positive(t, ex.Stats().Overdrafts)
+	})
+}
+
+func TestNoOverdraftKeepsTheCap(t *testing.T) {
+	t.Parallel()
+	onEach(t, lendingKinds, oneAtATime, func(t *testing.T, ex tpool.Executor) {
+		wake, release := park(t, ex), occupy(t, ex)
+		wake()
+		awaitLoad(t, ex, load{running: 1, returning: 1})
+		time.Sleep(severalDelays)
+		assert.Equal(t, load{running: 1, returning: 1}, loadOf(ex.Stats()))
+		release()
+		requireBalanced(t, ex, 1)
+		assert.Zero(t, ex.Stats().Overdrafts)
+	})
+}
+
+func TestTaskThatNoTaskAwaitsGetsNoOverdraft(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, tpool.Config{Parallelism: 1})
+	release := occupy(t, pool)
+	result := async(func() error { return pool.Do(background, succeed) })
+	time.Sleep(severalDelays)
+	release()
+	require.NoError(t, receive(t, result))
+	assert.Zero(t, pool.Stats().Overdrafts)
+}
+
+func TestLimitInFlightIsNeverOverdrawn(t *testing.T) {
+	t.Parallel()
+	pool := newPool(t, tpool.Config{Parallelism: 2})
+	view := limitInFlight(t, pool, 1)
+	release := occupy(t, view)
+	awaited := submit(background, pool, func() error { return view.Do(background, succeed) })
+	awaitLoad(t, view, load{running: 1, queued: 1})
+	time.Sleep(severalDelays)
+	assert.False(t, isClosed(awaited.Done()))
+	release()
+	assert.NoError(t, errorOf(awaited.Wait()))
+}
+
+func TestHolderThatComputesCausesNoOverdraft(t *testing.T) {
+	pool := newPool(t, tpool.Config{Parallelism: 1})
+	wake := park(t, pool)
+	var longestStall time.Duration
+	inTask(t, pool, func() {
+		wake()
+		for start := time.Now(); time.Since(start) < time.Second; {
+			step, cpu := time.Now(), threadCPUTime(t)
+			for threadCPUTime(t)-cpu < 2*time.Millisecond {
+			}
+			longestStall = max(longestStall, time.Since(step))
+		}
+	})
+	overdrafts := pool.Stats().Overdrafts
+	if overdrafts > 0 && longestStall > 25*time.Millisecond {
+		t.Skipf("the machine starved the holder for %v, which may cause an overdraft", longestStall)
+	}
+	assert.Zero(t, overdrafts)
+}
