@@ -1,6 +1,6 @@
 //go:build cgo
 
-/* What cgo cannot say in Go: a table of function pointers, and a FILE in memory. */
+/* What cgo cannot say in Go: a table of function pointers, a thread-local, and a FILE in memory. */
 #include "_cgo_export.h"
 
 const tp_host_t *tpool_go_host(bool race) {
@@ -9,6 +9,11 @@ const tp_host_t *tpool_go_host(bool race) {
         {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoFutexWait, tpoolGoNative},
     };
     return &hosts[race];
+}
+
+int tpool_go_crossings(int change) {
+    static _Thread_local int crossings;
+    return crossings += change;
 }
 
 tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline) {

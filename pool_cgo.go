@@ -14,6 +14,7 @@ package tpool
 typedef struct { int result; char *text; size_t size; } tpool_go_report_t;
 tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline);
 const tp_host_t *tpool_go_host(bool race);
+int tpool_go_crossings(int change);
 */
 import "C"
 
@@ -70,8 +71,34 @@ const (
 	forkElsewhere cFork = C.TP_ELSEWHERE
 )
 
+// Under the race detector, a thread-local in C tells a callback whether its thread is in a crossing.
+func beginCrossing() {
+	if raceEnabled {
+		raceHide()
+		runtime.LockOSThread()
+		C.tpool_go_crossings(1)
+	}
+}
+
+func endCrossing() {
+	if raceEnabled {
+		C.tpool_go_crossings(-1)
+		runtime.UnlockOSThread()
+		raceUnhide()
+	}
+}
+
+// shown runs a callback where the race detector sees it, whether this package or a user's C led to it.
+func shown(callback func()) {
+	if raceEnabled && C.tpool_go_crossings(0) > 0 {
+		endCrossing()
+		defer beginCrossing()
+	}
+	callback()
+}
+
 func (e *executor) crossed(result C.int) syscall.Errno {
-	raceUnhide()
+	endCrossing()
 	runtime.KeepAlive(e)
 	return syscall.Errno(result)
 }
@@ -95,24 +122,18 @@ func tpoolGoReside(pool C.uintptr_t) { cgo.Handle(pool).Value().(*threads).resid
 
 //export tpoolGoRun
 func tpoolGoRun(h C.uintptr_t) {
-	raceUnhide()
-	defer raceHide()
 	surviveGoexit(func() { execute(handle(h), tasks.get(handle(h)), new(ending)) })
 }
 
 //export tpoolGoCancel
 func tpoolGoCancel(h C.uintptr_t) {
-	raceUnhide()
-	defer raceHide()
-	tasks.get(handle(h)).finish(handle(h), errNotStarted)
+	shown(func() { tasks.get(handle(h)).finish(handle(h), errNotStarted) })
 }
 
 //export tpoolGoWake
 func tpoolGoWake(pool C.uintptr_t) {
-	raceUnhide()
-	defer raceHide()
 	defer crashOnPanic() // C holds a lock, so nobody may recover
-	cgo.Handle(pool).Value().(*threads).wake()
+	shown(func() { cgo.Handle(pool).Value().(*threads).wake() })
 }
 
 //export tpoolGoFutexWait
@@ -125,9 +146,9 @@ func tpoolGoFutexWait(word *C.uint32_t, expected C.uint32_t, timeoutNanos C.int6
 //export tpoolGoNative
 func tpoolGoNative(entering C.bool) {
 	if entering {
-		raceUnhide()
+		endCrossing()
 	} else {
-		raceHide()
+		beginCrossing()
 	}
 }
 
@@ -179,151 +200,158 @@ func (e *executor) cLimit(inFlight bool, n, queueSize int) (cExecutor, syscall.E
 	if inFlight {
 		kind = C.TPOOL_LIMIT_IN_FLIGHT
 	}
-	raceHide()
+	beginCrossing()
 	defer e.crossed(0)
 	view, err := C.tpool_limit(e.c, kind, C.int(n), cQueueSize(queueSize))
 	return view, errnoIf(view == nil, err)
 }
 
 func (e *executor) cStartError() syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tp_host_start_error(e.c))
 }
 func (e *executor) cResize(n int) syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tpool_resize(e.c, C.int(n)))
 }
-func (e *executor) cMayWait() syscall.Errno { raceHide(); return e.crossed(C.tp_host_may_wait(e.c)) }
-func (e *executor) cBeginClose()            { raceHide(); e.crossed(C.tpool_begin_close(e.c)) }
-func (e *executor) cJoinThreads()           { raceHide(); e.crossed(C.tpool_close(e.c)) }
-func (e *executor) cCancelQueued()          { raceHide(); C.tp_host_cancel_queued(e.c); e.crossed(0) }
-func cRelease(c cExecutor)                  { raceHide(); C.tpool_release(c); raceUnhide() }
-func cAbandon()                             { raceHide(); C.tp_host_abandon(); raceUnhide() }
+func (e *executor) cMayWait() syscall.Errno {
+	beginCrossing()
+	return e.crossed(C.tp_host_may_wait(e.c))
+}
+func (e *executor) cBeginClose()   { beginCrossing(); e.crossed(C.tpool_begin_close(e.c)) }
+func (e *executor) cJoinThreads()  { beginCrossing(); e.crossed(C.tpool_close(e.c)) }
+func (e *executor) cCancelQueued() { beginCrossing(); C.tp_host_cancel_queued(e.c); e.crossed(0) }
+func cRelease(c cExecutor)         { beginCrossing(); C.tpool_release(c); endCrossing() }
+func cAbandon()                    { beginCrossing(); C.tp_host_abandon(); endCrossing() }
 
 func (e *executor) cArm(event cEvent, h handle) (cNotice, syscall.Errno) {
-	raceHide()
+	beginCrossing()
 	defer e.crossed(0)
 	notice, err := C.tp_host_arm(e.c, event, C.uintptr_t(h))
 	return notice, errnoIf(notice == nil, err)
 }
 
 func (e *executor) cDisarm(n cNotice) bool {
-	raceHide()
+	beginCrossing()
 	defer e.crossed(0)
 	return bool(C.tp_host_disarm(n))
 }
-func (e *executor) cFreeNotice(n cNotice) { raceHide(); C.free(unsafe.Pointer(n)); e.crossed(0) }
+func (e *executor) cFreeNotice(n cNotice) { beginCrossing(); C.free(unsafe.Pointer(n)); e.crossed(0) }
 
 // ---- On a worker ----
 
 func cNext(last ending) handle {
-	raceHide()
+	beginCrossing()
 	h := C.tp_host_next(C.uint(last))
-	raceUnhide()
+	endCrossing()
 	return handle(h)
 }
 
-func cLeave(last ending)      { raceHide(); C.tp_host_leave(C.uint(last)); raceUnhide() }
-func cBlockingBegin()         { raceHide(); C.tpool_blocking_begin(); raceUnhide() }
-func cBlockingEnd()           { raceHide(); C.tpool_blocking_end(); raceUnhide() }
-func cSetWorker(h cgo.Handle) { raceHide(); C.tp_host_set_worker(C.uintptr_t(h)); raceUnhide() }
+func cLeave(last ending)      { beginCrossing(); C.tp_host_leave(C.uint(last)); endCrossing() }
+func cBlockingBegin()         { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
+func cBlockingEnd()           { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
+func cSetWorker(h cgo.Handle) { beginCrossing(); C.tp_host_set_worker(C.uintptr_t(h)); endCrossing() }
 
 func cWorker() *worker {
-	raceHide()
+	beginCrossing()
 	h := cgo.Handle(C.tp_host_worker())
-	raceUnhide()
+	endCrossing()
 	if h == 0 {
 		return nil
 	}
 	return h.Value().(*worker)
 }
 
-func (e *executor) cCurrent() bool { raceHide(); defer e.crossed(0); return bool(C.tpool_current(e.c)) }
+func (e *executor) cCurrent() bool {
+	beginCrossing()
+	defer e.crossed(0)
+	return bool(C.tpool_current(e.c))
+}
 
 // ---- Submitting ----
 
 func (e *executor) cSubmit(h handle) syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tp_host_submit(e.c, C.uintptr_t(h)))
 }
 
 func (e *executor) cSubmitBatch(handles []handle) (int, syscall.Errno) {
-	raceHide()
+	beginCrossing()
 	step := C.tp_host_submit_batch(e.c, (*C.uintptr_t)(unsafe.Pointer(&handles[0])), C.size_t(len(handles)))
 	return int(step.value), e.crossed(step.result)
 }
 
 func (e *executor) cSubmitNative(fn, arg unsafe.Pointer) syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tpool_try_submit(e.c, C.tpool_fn(fn), arg))
 }
 
 func (e *executor) cCall(h handle, done *uint32) syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tp_host_call(e.c, C.uintptr_t(h), (*C.uint32_t)(done)))
 }
 
 // ---- Groups ----
 
 func (e *executor) cGroup(ofMany bool) cGroup {
-	raceHide()
+	beginCrossing()
 	defer e.crossed(0)
 	return C.tp_host_group(e.c, C.bool(ofMany))
 }
 
 func (e *executor) cGroupSubmit(g cGroup, h handle) syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tp_host_group_submit(g, C.uintptr_t(h)))
 }
 
 func (e *executor) cBroadcast(h handle) (cGroup, int, syscall.Errno) {
-	raceHide()
+	beginCrossing()
 	post := C.tp_host_broadcast(e.c, C.uintptr_t(h))
 	return post.group, int(post.posted), e.crossed(post.result)
 }
 
 func (e *executor) cGroupAwait(g cGroup, how awaitFlags, interrupted *uint32) (handle, syscall.Errno) {
-	raceHide()
+	beginCrossing()
 	return e.stepped(C.tp_host_group_await(g, how, (*C.uint32_t)(interrupted)))
 }
 
-func (e *executor) cGroupCancel(g cGroup) { raceHide(); C.tpool_group_cancel(g); e.crossed(0) }
-func cGroupInterrupt(g cGroup)            { raceHide(); C.tp_host_group_interrupt(g); raceUnhide() }
-func cGroupDrop(g cGroup)                 { raceHide(); C.tp_host_group_drop(g); raceUnhide() }
-func cCallEnd()                           { raceHide(); C.tp_host_call_end(); raceUnhide() }
+func (e *executor) cGroupCancel(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); e.crossed(0) }
+func cGroupInterrupt(g cGroup)            { beginCrossing(); C.tp_host_group_interrupt(g); endCrossing() }
+func cGroupDrop(g cGroup)                 { beginCrossing(); C.tp_host_group_drop(g); endCrossing() }
+func cCallEnd()                           { beginCrossing(); C.tp_host_call_end(); endCrossing() }
 
 func cCallBegin(g cGroup) syscall.Errno {
-	raceHide()
-	defer raceUnhide()
+	beginCrossing()
+	defer endCrossing()
 	return syscall.Errno(C.tp_host_call_begin(g))
 }
 
 // ---- Joins and loops ----
 
 func (e *executor) cFork(h handle) cFork {
-	raceHide()
+	beginCrossing()
 	how := C.tp_host_fork(e.c, C.uintptr_t(h))
 	e.crossed(0)
 	return how
 }
 
 func cJoin(first bool) (handle, syscall.Errno) {
-	raceHide()
+	beginCrossing()
 	step := C.tp_host_join(C.bool(first))
-	raceUnhide()
+	endCrossing()
 	return handle(step.value), syscall.Errno(step.result)
 }
 
 func (e *executor) cLoop(n int) cLoop {
-	raceHide()
+	beginCrossing()
 	defer e.crossed(0)
 	return cLoop{C.tp_loop_make(e.c, C.size_t(n))}
 }
 
 func (l *cLoop) claim(chunk *cChunk) bool {
-	raceHide()
+	beginCrossing()
 	claimed := C.tp_loop_claim(&l.c, &chunk.c)
-	raceUnhide()
+	endCrossing()
 	return bool(claimed)
 }
 
@@ -339,23 +367,23 @@ func cNewBag() (cBag, syscall.Errno) {
 }
 
 func (b cBag) destroy()   { C.tpool_bag_destroy(b.c, nil, nil) }
-func (b cBag) count() int { raceHide(); defer raceUnhide(); return int(C.tpool_bag_count(b.c)) }
+func (b cBag) count() int { beginCrossing(); defer endCrossing(); return int(C.tpool_bag_count(b.c)) }
 
 func (b cBag) add(h handle) syscall.Errno {
-	raceHide()
-	defer raceUnhide()
+	beginCrossing()
+	defer endCrossing()
 	return syscall.Errno(C.tp_host_bag_add(b.c, C.uintptr_t(h)))
 }
 
 func (b cBag) get(take bool) handle {
-	raceHide()
-	defer raceUnhide()
+	beginCrossing()
+	defer endCrossing()
 	return handle(C.tp_host_bag_get(b.c, C.bool(take)))
 }
 
 func (b cBag) getAll(take bool) ([]handle, syscall.Errno) {
-	raceHide()
-	defer raceUnhide()
+	beginCrossing()
+	defer endCrossing()
 	all := C.tp_host_bag_get_all(b.c, C.bool(take))
 	defer C.free(unsafe.Pointer(all.items))
 	return slices.Clone(unsafe.Slice((*handle)(unsafe.Pointer(all.items)), all.count)), syscall.Errno(all.result)
@@ -373,7 +401,7 @@ func histogramOf(c *C.tpool_histogram_t) Histogram {
 
 func (e *executor) cStats() Stats {
 	var c C.tpool_stats_t
-	raceHide()
+	beginCrossing()
 	e.crossed(C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t))
 	return Stats{
 		Threads: int(c.threads), Running: int(c.running), Blocked: int(c.blocked), Returning: int(c.returning),
@@ -385,7 +413,7 @@ func (e *executor) cStats() Stats {
 }
 
 func (e *executor) cStartTimeline(maxEvents int) syscall.Errno {
-	raceHide()
+	beginCrossing()
 	return e.crossed(C.tpool_timeline_start(e.c, C.size_t(maxEvents)))
 }
 
@@ -393,7 +421,7 @@ func (e *executor) cDump() ([]byte, syscall.Errno)         { return e.cReport(fa
 func (e *executor) cStopTimeline() ([]byte, syscall.Errno) { return e.cReport(true) }
 
 func (e *executor) cReport(timeline bool) ([]byte, syscall.Errno) {
-	raceHide()
+	beginCrossing()
 	report := C.tpool_go_report(e.c, C.bool(timeline))
 	text := slices.Clone(unsafe.Slice((*byte)(unsafe.Pointer(report.text)), report.size))
 	C.free(unsafe.Pointer(report.text))
