@@ -54,7 +54,7 @@ struct server {
     struct source listener, signals, room, completed;
     struct clients reading, waiting; /* for the end of their line; for room in the pool */
     size_t unanswered;
-    bool accepting, stopping;
+    bool accepting, awaiting_room, stopping;
 };
 
 static int must(int result, const char *what) {
@@ -127,11 +127,11 @@ static void answer_status(struct server *server, struct client *client) {
 /* Submits in order until the queue is full, and then asks to hear of room. The loop never waits. */
 static void submit_waiting(struct server *server) {
     struct client *client;
-    while ((client = TAILQ_FIRST(&server->waiting))) {
+    while (!server->awaiting_room && (client = TAILQ_FIRST(&server->waiting))) {
         int error = tpool_completions_submit(server->completions, server->pool, hash_file, client);
         if (error == EAGAIN) {
-            if (tpool_notify_room(server->pool, &server->notice) == EALREADY) continue;
-            return;
+            server->awaiting_room = tpool_notify_room(server->pool, &server->notice) == 0;
+            continue;
         }
         TAILQ_REMOVE(&server->waiting, client, link);
         if (error) answer(server, client, error);
@@ -147,6 +147,7 @@ static void signal_room(void *arg) {
 static void on_room(struct server *server, struct source *room) {
     eventfd_t count;
     must(eventfd_read(room->fd, &count), "eventfd_read");
+    server->awaiting_room = false;
     submit_waiting(server);
 }
 
