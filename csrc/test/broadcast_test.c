@@ -86,7 +86,7 @@ static void a_busy_pool_delivers_it(void) {
     tear_down();
 }
 
-static void block_briefly(UNUSED void *arg) {
+static void need_a_spare_thread(UNUSED void *arg) {
     tpool_blocking_begin();
     sleep_for(20 * MICROSECOND);
     tpool_blocking_end();
@@ -96,7 +96,7 @@ static void threads_may_come_and_go_meanwhile(void) {
     running.limit = 2;
     root = POOL(.parallelism = 2, .idle_timeout_ns = 20 * MICROSECOND);
     for (int round = 0; round < 150; round++) {
-        for (int i = 0; i < 4; i++) CHECK_OK(tpool_submit(root, block_briefly, NULL));
+        for (int i = 0; i < 4; i++) CHECK_OK(tpool_submit(root, need_a_spare_thread, NULL));
         sleep_for(round % 10 * 20 * MICROSECOND);
         ran = 0;
         broadcast(NULL);

@@ -164,6 +164,66 @@ static void a_call_that_has_finished_is_no_part_of_a_cycle(void) {
     tear_down();
 }
 
+static void start_and_call(void *error) {
+    gate_open(&started);
+    call_counted(error);
+}
+
+static void join_with_a_half_that_calls_back(void *error) {
+    CHECK_OK(tpool_join(root, pass_gate, &started, start_and_call, error));
+}
+
+static void call_the_pool(void *error) { CHECK_OK(tpool_do(root, join_with_a_half_that_calls_back, error)); }
+
+static void a_cycle_through_a_stolen_half_is_refused(void) {
+    root = POOL(.parallelism = 2);
+    executor = LANE(.name = "joiner");
+    int error = EDEADLK;
+    CHECK_OK(tpool_do(executor, call_the_pool, &error));
+    tear_down();
+}
+
+/* ---- Views below an in-flight view ---- */
+
+static tpool_t *below;
+
+static void call_below_twice(UNUSED void *arg) {
+    CHECK_OK(tpool_do(below, hold, NULL));
+    CHECK_OK(tpool_do(below, count_run, NULL));
+}
+
+static void call_below(UNUSED void *arg) { CHECK_OK(tpool_do(below, count_run, NULL)); }
+
+static void waiters_that_hold_every_slot_lend_them_to_their_calls(void) {
+    set_up_wide(2, 0);
+    below = made(tpool_limit_in_flight(executor, 1));
+    start(executor, call_below_twice, NULL);
+    CHECK_OK(tpool_submit(executor, call_below, NULL));
+    AWAIT(stats_of(executor).blocked == 1);
+    gate_open(&proceed);
+    CHECK_OK(tpool_wait(executor));
+    CHECK_EQUAL(ran, 2);
+    finish(below);
+    tear_down();
+}
+
+static void wait_for_what_needs_ones_slot(UNUSED void *arg) {
+    CHECK_OK(tpool_wait(below));
+    CHECK_OK(tpool_submit(below, count_run, NULL));
+    CHECK_EQUAL(tpool_wait(below), EDEADLK);
+    CHECK_EQUAL(tpool_close(below), EDEADLK);
+    call_below(NULL);
+    CHECK_EQUAL(ran, 1);
+}
+
+static void below_ones_serial_view_a_call_runs_inline_and_a_wait_is_refused(void) {
+    set_up(0);
+    below = made(tpool_limit_in_flight(executor, 1));
+    CHECK_OK(tpool_do(executor, wait_for_what_needs_ones_slot, NULL));
+    finish(below);
+    tear_down();
+}
+
 TEST_MAIN(TEST_EACH_SHAPE(a_call_sees_and_shows_plain_writes), TEST_EACH_SHAPE(a_call_to_ones_own_executor_runs_inline),
           TEST_WITH(a_call_to_a_full_view_waits_without_its_permit, ON_NESTED_VIEWS),
           TEST_WITH(a_call_to_a_full_view_waits_without_its_permit, ON_IN_FLIGHT_VIEW),
@@ -171,4 +231,6 @@ TEST_MAIN(TEST_EACH_SHAPE(a_call_sees_and_shows_plain_writes), TEST_EACH_SHAPE(a
           TEST(only_a_cycle_through_a_lane_is_refused),
           TEST_WITH(a_call_back_into_ones_in_flight_view_uses_the_same_slot, ON_IN_FLIGHT_VIEW),
           TEST(of_calls_that_close_a_cycle_at_once_exactly_one_is_refused),
-          TEST(a_call_that_has_finished_is_no_part_of_a_cycle))
+          TEST(a_call_that_has_finished_is_no_part_of_a_cycle), TEST(a_cycle_through_a_stolen_half_is_refused),
+          TEST_WITH(waiters_that_hold_every_slot_lend_them_to_their_calls, ON_IN_FLIGHT_VIEW),
+          TEST_WITH(below_ones_serial_view_a_call_runs_inline_and_a_wait_is_refused, ON_IN_FLIGHT_VIEW))

@@ -193,6 +193,16 @@ static void siblings_take_turns(void) {
     tear_down();
 }
 
+static void returners_and_a_task_that_resubmits_itself_starve_nothing_together(void) {
+    set_up(0);
+    start_returners(executor);
+    CHECK_OK(tpool_submit(executor, bury_a_child, NULL));
+    gate_pass(&finished);
+    check_starts(executor);
+    stop = true;
+    tear_down();
+}
+
 TEST_MAIN(TEST_EACH_SHAPE(a_task_that_resubmits_itself_starves_no_outside_task),
           TEST_EACH_SHAPE(a_task_that_resubmits_itself_starves_no_older_child),
           TEST_WIDE(a_busy_worker_serves_the_children_of_a_stuck_one),
@@ -201,4 +211,4 @@ TEST_MAIN(TEST_EACH_SHAPE(a_task_that_resubmits_itself_starves_no_outside_task),
           TEST_YIELDING(a_task_that_resubmits_itself_starves_no_returner),
           TEST_YIELDING(returners_starve_no_queued_task), TEST_YIELDING(waiters_starve_no_queued_task),
           TEST_WITH(no_executor_of_a_tree_starves_another, 1), TEST_WITH(no_executor_of_a_tree_starves_another, 2),
-          TEST(siblings_take_turns))
+          TEST(siblings_take_turns), TEST_YIELDING(returners_and_a_task_that_resubmits_itself_starve_nothing_together))

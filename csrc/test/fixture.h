@@ -24,6 +24,11 @@ enum {
 #else
     THREAD_SANITIZER = false,
 #endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+    SANITIZED = true,
+#else
+    SANITIZED = THREAD_SANITIZER,
+#endif
 #ifdef TPOOL_POSIX
     POSIX_BACK_END = true,
 #else
@@ -81,6 +86,13 @@ static inline pthread_t start_thread(void *(*run)(void *), void *arg) {
 
 static inline void join_thread(pthread_t thread) { CHECK_OK(pthread_join(thread, NULL)); }
 
+static inline void pin_to(int cpu) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    CHECK_OK(sched_setaffinity(0, sizeof one, &one));
+}
+
 /* Calls visit, unless it is NULL, with the id of each thread of the process, and counts them. */
 static inline int each_thread(void (*visit)(int id)) {
     DIR *tasks = opendir("/proc/self/task");
@@ -127,6 +139,7 @@ static inline void count_run(UNUSED void *arg) { ran++; }
 static inline void count_cancel(UNUSED void *arg) { cancelled++; }
 static inline void must_not_run(UNUSED void *arg) { CHECK(!"this task must not run"); }
 static inline void open_gate(void *gate) { gate_open(gate); }
+static inline void pass_gate(void *gate) { gate_pass(gate); }
 static inline void note_thread(void *thread) { *(pthread_t *)thread = pthread_self(); }
 static inline void count_indices(size_t lo, size_t hi, UNUSED void *arg) { ran += (int)(hi - lo); }
 
@@ -145,6 +158,13 @@ static inline void block(void *gate) {
     tpool_blocking_begin();
     hold(gate);
     tpool_blocking_end();
+}
+
+static inline void block_briefly(UNUSED void *arg) {
+    tpool_blocking_begin();
+    sleep_for(20 * MICROSECOND);
+    tpool_blocking_end();
+    ran++;
 }
 
 /* Submits a task and waits until it opens started. */

@@ -146,10 +146,8 @@ static void a_deep_fork_wakes_a_sleeper(void) {
 
 /* ---- Waiting for a stolen half ---- */
 
-static void pass_started(UNUSED void *arg) { gate_pass(&started); }
-
 static void join_with_a_slow_thief(UNUSED void *arg) {
-    CHECK_OK(tpool_join(executor, pass_started, NULL, hold, NULL));
+    CHECK_OK(tpool_join(executor, pass_gate, &started, hold, NULL));
     ran++;
 }
 
@@ -222,10 +220,20 @@ static void stolen_halves_obey_their_view(void) {
     tear_down();
 }
 
+static void join_in_the_pool(UNUSED void *arg) { CHECK_OK(tpool_join(root, hold, NULL, open_gate, &proceed)); }
+
+static void a_join_in_a_serial_view_hides_no_later_fork(void) {
+    set_up(0);
+    CHECK_OK(tpool_join(executor, join_in_the_pool, NULL, count_run, NULL));
+    CHECK_EQUAL(ran, 1);
+    tear_down();
+}
+
 TEST_MAIN(TEST_EACH_SHAPE(a_tree_of_joins_gives_the_serial_result),
           TEST_EACH_SHAPE(a_tree_of_joins_runs_one_half_at_a_time), TEST_EACH_SHAPE(a_degenerate_tree_may_be_very_deep),
           TEST_WIDE(deep_forks_run_while_their_owner_spins_or_sleeps),
           TEST_YIELDING(deep_forks_run_on_the_permit_of_a_blocked_owner),
           TEST_WIDE(deep_forks_run_on_a_permit_that_frees_later), TEST_WIDE(a_deep_fork_wakes_a_sleeper),
           TEST_YIELDING(waiting_for_a_stolen_half_frees_the_permit),
-          TEST_EACH_SHAPE(a_join_never_runs_an_unrelated_task), TEST_WIDE(stolen_halves_obey_their_view))
+          TEST_EACH_SHAPE(a_join_never_runs_an_unrelated_task), TEST_WIDE(stolen_halves_obey_their_view),
+          TEST_WITH(a_join_in_a_serial_view_hides_no_later_fork, ON_IN_FLIGHT_VIEW))

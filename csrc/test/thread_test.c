@@ -272,11 +272,8 @@ static void check_unchanged(int thread) {
 }
 
 static void change_state_and_start_threads(UNUSED void *arg) {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(last_cpu, &one);
     changed_thread = (int)syscall(SYS_gettid);
-    CHECK_OK(sched_setaffinity(0, sizeof one, &one));
+    pin_to(last_cpu);
     CHECK_OK(setpriority(PRIO_PROCESS, 0, expected_nice + 1));
     if (unshare(CLONE_NEWNET) != 0) printf("    without a network namespace: %s\n", strerror(errno));
     executor = LANE(.name = "started by lane");
@@ -313,10 +310,26 @@ static void a_process_tied_to_a_lane_lives_as_long_as_the_lane(void) {
     CHECK_EQUAL(wait_for_process(child), 128 + SIGKILL);
 }
 
+static void *pin_and_make_the_first_pool(UNUSED void *arg) {
+    pin_to(last_cpu);
+    finish(POOL(.parallelism = 1));
+    return NULL;
+}
+
+static void the_first_pools_maker_does_not_pin_later_pools(void) {
+    need_thread_settings();
+    expect_the_callers_settings();
+    join_thread(start_thread(pin_and_make_the_first_pool, NULL));
+    root = POOL(.parallelism = 1);
+    check_threads(2, check_settings);
+    tear_down();
+}
+
 TEST_MAIN(TEST(hooks_pair_up_through_growth_retirement_resize_and_close), TEST(spare_threads_are_reused),
           TEST(a_submit_that_races_with_retirement_runs), TEST(the_constructor_reports_a_failed_start_hook),
           TEST(a_later_failure_only_means_fewer_workers), TEST(a_hook_cannot_wait_for_its_own_pool),
           TEST(a_close_joins_every_thread), TEST(every_thread_has_the_stack_size), TEST(names_are_copied_and_cut),
           TEST(every_thread_has_the_affinity_and_nice_value), TEST(a_cpu_goes_with_its_permit),
           TEST(a_setting_that_the_os_refuses_is_an_error), TEST(what_a_lane_starts_inherits_nothing_from_it),
-          TEST(a_process_tied_to_a_lane_lives_as_long_as_the_lane))
+          TEST(a_process_tied_to_a_lane_lives_as_long_as_the_lane),
+          TEST(the_first_pools_maker_does_not_pin_later_pools))

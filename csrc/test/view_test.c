@@ -192,12 +192,6 @@ static void tasks_above_a_lowered_limit_run_to_their_boundary(void) {
     tear_down();
 }
 
-static void block_briefly(UNUSED void *arg) {
-    tpool_blocking_begin();
-    ran++;
-    tpool_blocking_end();
-}
-
 static void resizing_under_load_loses_nothing(void) {
     set_up_wide(4, 16);
     for (int i = 0; i < 2000; i++) {
