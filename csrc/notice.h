@@ -20,6 +20,10 @@ static inline void notices_arm(struct notices *list, tpool_notice_t *notice) {
     notice->armed = true;
 }
 
+static inline bool notice_is_busy(const tpool_notice_t *notice) {
+    return notice->armed || __atomic_load_n(&notice->firing, __ATOMIC_ACQUIRE);
+}
+
 /* false if the notice is not armed. */
 static inline bool notices_disarm(struct notices *list, tpool_notice_t *notice) {
     if (!notice->armed) return false;
@@ -32,7 +36,10 @@ static inline bool notices_disarm(struct notices *list, tpool_notice_t *notice) 
 /* Disarms the oldest notice and moves it to due, a list to fire once no lock is held. */
 static inline tpool_notice_t *notices_trip(struct notices *list, struct notices *due) {
     tpool_notice_t *notice = list->first;
-    if (notice && notices_disarm(list, notice)) notices_append(due, notice);
+    if (!notice) return NULL;
+    notices_disarm(list, notice);
+    __atomic_store_n(&notice->firing, true, __ATOMIC_RELAXED); /* the public struct can have no _Atomic */
+    notices_append(due, notice);
     return notice;
 }
 
@@ -43,8 +50,11 @@ static inline void notices_trip_all(struct notices *list, struct notices *due) {
 
 static inline void notices_fire(struct notices due) {
     for (tpool_notice_t *notice = due.first, *next; notice; notice = next) {
-        next = notice->next; /* the notice dies when its fn is called */
-        notice->fn(notice->arg);
+        tpool_fn fn = notice->fn;
+        void *arg = notice->arg;
+        next = notice->next;
+        __atomic_store_n(&notice->firing, false, __ATOMIC_RELEASE); /* from here it may be armed again */
+        fn(arg);
     }
 }
 

@@ -20,7 +20,7 @@ void tp_room_offer(tpool_t *executor) {
 int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
     if (!executor || !notice || !notice->fn) return EINVAL;
     lock(&executor->queue.tail_lock);
-    int result = notice->armed ? EBUSY : load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
+    int result = notice_is_busy(notice) ? EBUSY : load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
     if (result == 0) {
         set_hint(&executor->room_wanted, true);
         tp_race_point();

@@ -167,12 +167,12 @@ typedef struct tpool_notice {
     tpool_fn fn;
     void *arg;
     struct tpool_notice *next, *prev; /* the library's, like the flags */
-    bool armed, takes_place;
+    bool armed, firing, takes_place;
 } tpool_notice_t;
 
 /* Arms notice to fire when a place frees or the executor begins to close. Another submitter may
  * still take the place first. EALREADY (there is room now) and ESHUTDOWN arm nothing; EBUSY if it
- * is armed already. The notice must stay valid until its fn is called or it is cancelled. */
+ * is armed already or about to fire. The notice must stay valid until its fn is called or it is cancelled. */
 int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice);
 
 /* Disarms a notice of room. false means that its fn has been or is about to be called. */
