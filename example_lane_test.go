@@ -54,6 +54,37 @@ func ExampleRunLane() {
 	// Output: the caller's thread: true
 }
 
+func ExampleLaneConfig_eventLoop() {
+	clicks, woken := make(chan string), make(chan struct{}, 1)
+	lane, err := tpool.NewLane(tpool.LaneConfig{
+		Sleep: func() { // a toolkit's "wait for events"
+			select {
+			case button := <-clicks:
+				fmt.Println("clicked", button)
+			case <-woken:
+			}
+		},
+		Wake: func() { // and its "post an empty event"
+			select {
+			case woken <- struct{}{}:
+			default:
+			}
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer lane.Close()
+
+	clicks <- "OK"
+	if err := lane.Go(func() { fmt.Println("redrawn") }); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// clicked OK
+	// redrawn
+}
+
 func ExampleLaneConfig_unbounded() {
 	// A cleanup must not wait, and with no bound a submit never does.
 	lane, err := tpool.NewLane(tpool.LaneConfig{QueueSize: tpool.Unbounded})

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/internal/ctest"
 )
 
 // ownLabels returns the caller's pprof labels, as the goroutine profile shows them.
@@ -77,9 +78,7 @@ func TestStolenRangeCarriesTheLoopsLabels(t *testing.T) {
 }
 
 func TestNewThreadHasNoLabelsOfAnEarlierOne(t *testing.T) {
-	label := func() { pprof.SetGoroutineLabels(labelled("earlier")) }
-	earlier := newLane(t, tpool.LaneConfig{Thread: tpool.ThreadConfig{OnStart: infallible(label), OnStop: label}})
-	require.NoError(t, errors.Join(earlier.Go(label), earlier.Close()))
+	require.Zero(t, ctest.OnNewThread(func() { pprof.SetGoroutineLabels(labelled("earlier")) }))
 	lane := newLane(t, tpool.LaneConfig{})
 	require.NoError(t, errors.Join(lane.Go(expectLabels(t, "")), lane.Wait()))
 }

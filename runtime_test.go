@@ -49,22 +49,14 @@ func TestTaskIsPreemptibleAfterManyOthers(t *testing.T) {
 // The runtime gives the record of a thread that has ended to the next, with a lost signal still marked.
 func TestNewThreadIsPreemptibleAfterAnotherLostASignal(t *testing.T) {
 	isolated(t, func() {
-		runtime.GOMAXPROCS(2)
-		for range 3 {
-			loser := newLane(t, tpool.LaneConfig{})
-			inTask(t, loser, func() {
-				blockSignal(t, unix.SIGURG)
-				collected := async(func() error {
-					runtime.GC()
-					return nil
-				})
-				for len(collected) == 0 || threadStatus(unix.Gettid(), "SigPnd") == strings.Repeat("0", 16) {
-					compute(20 * time.Millisecond) // long enough to be asked to yield
-				}
-			})
-			require.NoError(t, loser.Close())
-			requirePreemptible(t, newLane(t, tpool.LaneConfig{}))
-		}
+		require.Zero(t, ctest.OnNewThread(func() {
+			// The signal stays pending until the thread has left Go.
+			blockSignal(t, unix.SIGURG)
+			for strings.Trim(threadStatus(unix.Gettid(), "SigPnd"), "0") == "" {
+				compute(20 * time.Millisecond) // long enough to be asked to yield
+			}
+		}))
+		requirePreemptible(t, newLane(t, tpool.LaneConfig{}))
 	})
 }
 

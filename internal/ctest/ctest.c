@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "_cgo_export.h"
 
 enum { STACK_BYTES = 4 << 20, PAGE_BYTES = 4096, POLL_MS = 1 };
 
@@ -62,6 +65,17 @@ void ctest_segfault(void *state) {
 void ctest_abort(void *state) {
     (void)state;
     abort();
+}
+
+static void *call_go(void *handle) {
+    ctestCall(*(uintptr_t *)handle);
+    return NULL;
+}
+
+int ctest_on_new_thread(uintptr_t handle) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, call_go, &handle);
+    return error ? error : pthread_join(thread, NULL);
 }
 
 static _Thread_local int thread_value;

@@ -9,6 +9,7 @@ package ctest
 import "C"
 
 import (
+	"runtime/cgo"
 	"syscall"
 	"unsafe"
 
@@ -76,6 +77,16 @@ func BlockingBegin() { C.tpool_blocking_begin() }
 
 // BlockingEnd calls tpool_blocking_end.
 func BlockingEnd() { C.tpool_blocking_end() }
+
+// OnNewThread calls fn on a C thread that belongs to no executor, and returns once that has ended.
+func OnNewThread(fn func()) syscall.Errno {
+	handle := cgo.NewHandle(fn)
+	defer handle.Delete()
+	return syscall.Errno(C.ctest_on_new_thread(C.uintptr_t(handle)))
+}
+
+//export ctestCall
+func ctestCall(handle C.uintptr_t) { cgo.Handle(handle).Value().(func())() }
 
 // SetThreadLocal stores value in a _Thread_local variable.
 func SetThreadLocal(value int) { C.ctest_set_thread_local(C.int(value)) }

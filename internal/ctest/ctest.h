@@ -21,6 +21,9 @@ void ctest_write_to_closed_pipe(void *state);
 void ctest_segfault(void *state);
 void ctest_abort(void *state);
 
+/* Calls the Go function behind a cgo.Handle on a new thread, and joins it. */
+int ctest_on_new_thread(uintptr_t handle);
+
 void ctest_set_thread_local(int value);
 int ctest_thread_local(void);
 
