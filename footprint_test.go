@@ -89,7 +89,9 @@ func TestDroppedExecutorsAndFuturesLeaveNothingBehind(t *testing.T) {
 			for i := range views {
 				view := limitRunning(t, pool, 1)
 				tpool.Submit(t.Context(), view, func(ctx context.Context) (<-chan struct{}, error) { return ctx.Done(), nil })
-				if i%100 == 0 {
+				if i%50 == 0 {
+					require.NoError(t, pool.Wait())
+					runtime.GC() // in small steps, as the runtime keeps the goroutines of a burst of cleanups
 					lane, err := tpool.NewLane(tpool.LaneConfig{})
 					require.NoError(t, err)
 					require.NoError(t, lane.Close())
