@@ -10,6 +10,9 @@
  * in an unfinished call stays where it is, and a cycle that is found is real. */
 static struct lock calls_lock;
 
+static void unlock_in_child(void) { calls_lock = (struct lock){0}; }
+__attribute__((constructor)) static void watch_for_fork(void) { pthread_atfork(NULL, NULL, unlock_in_child); }
+
 /* The worker that must go on before waiter's call can finish, or NULL if no single one must. A
  * call whose task has forked the half that caller runs waits for caller itself. */
 static const struct worker *obstacle(const struct worker *waiter, const struct worker *caller) {

@@ -8,6 +8,9 @@
 /* After this many permits in a row to returners, queued work gets one. */
 enum { RETURNS_PER_FRESH_START = 24 };
 
+#define FIRST_BACKOFF_NS TP_MILLISECOND
+#define LAST_BACKOFF_NS (500 * TP_MILLISECOND)
+
 static int spare_permits(const struct pool *pool) { return limit_of(&pool->root) - pool->held; }
 
 bool tp_permit_add(struct pool *pool) {
@@ -21,7 +24,19 @@ bool tp_permit_add(struct pool *pool) {
     return true;
 }
 
-static bool have_free_permit(struct pool *pool) { return pool->free_permits || tp_permit_add(pool); }
+void tp_back_off(struct pool *pool) {
+    if (pool->backing_off) return;
+    pool->backing_off = true;
+    pool->backoff_ns = TP_MIN(TP_MAX(2 * pool->backoff_ns, FIRST_BACKOFF_NS), LAST_BACKOFF_NS);
+    pool->retry_at = tp_now() + pool->backoff_ns;
+    tp_helper_schedule(&pool->spawner, pool->retry_at);
+}
+
+static bool have_free_permit(struct pool *pool) {
+    if (pool->free_permits || tp_permit_add(pool)) return true;
+    tp_back_off(pool);
+    return false;
+}
 
 bool tp_permit_take(struct worker *worker) {
     struct pool *pool = worker->pool;

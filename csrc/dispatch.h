@@ -16,6 +16,10 @@ bool tp_dispatch_returners(struct pool *pool);
 /* With the pool lock held: puts a new permit on the free list. false if there is no memory. */
 bool tp_permit_add(struct pool *pool);
 
+/* With the pool lock held, when a thread or a permit could not be made. Nothing announces that one
+ * can be had again, so the helper dispatches later, which asks again if work still waits. */
+void tp_back_off(struct pool *pool);
+
 /* With the pool lock held: gives worker a permit, whatever the limit. false if there is no memory. */
 bool tp_permit_take(struct worker *worker);
 void tp_permit_give(struct worker *worker);

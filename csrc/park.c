@@ -4,9 +4,6 @@
 #include "permit.h"
 #include "timeline.h"
 
-#define FIRST_BACKOFF_NS TP_MILLISECOND
-#define LAST_BACKOFF_NS (500 * TP_MILLISECOND)
-
 void tp_thread_arrived(struct pool *pool, bool permanent, int error) {
     pool->starting--;
     if (permanent) {
@@ -14,12 +11,8 @@ void tp_thread_arrived(struct pool *pool, bool permanent, int error) {
         if (--pool->unstarted == 0) notices_trip_all(&pool->started, &pool->due);
     } else if (!error) {
         pool->backoff_ns = 0;
-    } else if (!pool->backing_off) {
-        /* Nothing announces that threads can be had again, so ask later, if work still waits then. */
-        pool->backing_off = true;
-        pool->backoff_ns = TP_MIN(TP_MAX(2 * pool->backoff_ns, FIRST_BACKOFF_NS), LAST_BACKOFF_NS);
-        pool->retry_at = tp_now() + pool->backoff_ns;
-        tp_helper_schedule(&pool->spawner, pool->retry_at);
+    } else {
+        tp_back_off(pool);
     }
 }
 
