@@ -2,7 +2,8 @@
  *
  * A step is one access that another thread can observe without the pool lock; what only the lock's
  * holder can see is merged into the step beside it. Memory is sequentially consistent, as those
- * accesses are in C. Views, overdrafts, private forks and the making of threads are left out.
+ * accesses are in C. Left out: views, fair turns, overdrafts, private forks, the start and retirement
+ * of threads, and the two sums that stand for outstanding.
  *
  * Checked: the pool always closes, with every accepted task run; no permit is lost or doubled; and
  * at rest nothing runnable waits beside a free permit. Each of these takes out one safeguard, and

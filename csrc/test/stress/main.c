@@ -62,9 +62,11 @@ static void check_flat(struct footprint now, struct footprint warm) {
 /* ---- Rounds ---- */
 
 static void probe(uint64_t *random) {
+    static void (*const probes[])(struct node *, uint64_t *) = {probe_saturation, probe_saturation, probe_calls,
+                                                                probe_calls, probe_fairness};
     for (int i = 0; i < PROBES_PER_ROUND; i++) {
         struct node *node = any_node(&world, random);
-        if (!may_be_closed(node)) (one_in(random, 4) ? probe_fairness : probe_saturation)(node, random);
+        if (!may_be_closed(node)) probes[draw(random, sizeof probes / sizeof *probes)](node, random);
     }
 }
 

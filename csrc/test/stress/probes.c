@@ -4,6 +4,7 @@
 
 enum {
     MAX_HOGS = 5,
+    CALLS = 12,
     POLL_US = 1000,
     QUIET_US = 500000,
     QUIET_WAKES = 12, /* this thread's, a last timer's and a sanitizer's; the overdraft watch would make 20 */
@@ -113,6 +114,31 @@ void probe_fairness(struct node *node, uint64_t *random) {
     }
     CHECK_OK(tpool_submit(node->executor, relieve, (void *)&relieved));
     CHECK_OK(tpool_wait(node->root->executor));
+}
+
+/* ---- Calls ---- */
+
+static void block_briefly(void *unused) {
+    (void)unused;
+    tpool_blocking_begin();
+    tpool_blocking_end();
+}
+
+static void call_repeatedly(void *executor) {
+    for (int i = 0; i < CALLS; i++) CHECK_OK(tpool_do(executor, block_briefly, NULL));
+}
+
+void probe_calls(struct node *node, uint64_t *random) {
+    for (uint64_t i = draw(random, 4 * CALLS); i > 0; i--) CHECK_OK(tpool_do(node->executor, do_nothing, NULL));
+    struct node *parent = node->parent;
+    if (parent && !node->root->few_threads) {
+        for (int i = 0; i < parent->limit; i++)
+            CHECK_OK(tpool_submit(parent->executor, call_repeatedly, node->executor));
+        CHECK_OK(tpool_do(node->executor, do_nothing, NULL));
+        if (parent->resizes) CHECK_OK(tpool_resize(parent->executor, 1)); /* no slot will be free for their calls */
+    }
+    CHECK_OK(tpool_wait(node->root->executor));
+    if (parent && parent->resizes) CHECK_OK(tpool_resize(parent->executor, parent->limit));
 }
 
 /* ---- Quiet ---- */

@@ -11,6 +11,10 @@ void probe_saturation(struct node *node, uint64_t *random);
 /* A task starts although others never stop resubmitting themselves or returning. */
 void probe_fairness(struct node *node, uint64_t *random);
 
+/* Calls end although nothing else happens that could make up for a lost wake-up: first this thread's,
+ * then those of tasks that fill the parent, and so must lend its slots. */
+void probe_calls(struct node *node, uint64_t *random);
+
 /* Spare threads retire, and then nothing in the process wakes. */
 void probe_quiet(struct world *world);
 
