@@ -99,6 +99,43 @@ static void a_submit_that_races_with_the_end_is_refused_run_or_cancelled(void) {
     }
 }
 
+enum { VIEWS = 2000 };
+static tpool_t *views[VIEWS];
+static _Atomic int reached[2];
+
+/* Keeps two threads in step more closely than a gate could. */
+static void meet_at(int side, int round) {
+    reached[side] = round + 1;
+    for (int64_t began = now(); reached[!side] <= round;)
+        if (now() - began > 20 * MICROSECOND) sleep_for(MICROSECOND);
+}
+
+static void *submit_to_each_view(UNUSED void *arg) {
+    for (int i = 0; i < VIEWS; i++) {
+        meet_at(1, i);
+        accepted += tpool_submit(views[i], count_run, NULL) == 0;
+    }
+    return NULL;
+}
+
+static void a_close_waits_for_a_views_first_task_if_it_was_accepted(void) {
+    root = POOL(.parallelism = 1);
+    for (int i = 0; i < VIEWS; i++) views[i] = made(tpool_limit_running(root, 1));
+    start(root, hold, NULL); /* so a view that has accepted its task cannot be done */
+    pthread_t submitter = start_thread(submit_to_each_view, NULL);
+    int timeouts = 0;
+    for (int i = 0; i < VIEWS; i++) {
+        meet_at(0, i);
+        spin_for(i % 50 * 10);
+        timeouts += tpool_shutdown(views[i], 0) == ETIMEDOUT;
+    }
+    join_thread(submitter);
+    CHECK_EQUAL(timeouts, accepted);
+    gate_open(&proceed);
+    for (int i = 0; i < VIEWS; i++) finish(views[i]);
+    tear_down();
+}
+
 static void end_ones_own_executor(UNUSED void *arg) {
     tpool_t *own[] = {executor, root};
     for (size_t i = 0; i < LENGTH(own); i++) {
@@ -258,4 +295,5 @@ TEST_MAIN(TEST_EACH_SHAPE(a_closed_handle_stays_valid_and_others_work),
           TEST_YIELDING(a_late_shutdown_lets_blocked_and_returning_tasks_finish),
           TEST_EACH_SHAPE(a_late_shutdown_lets_started_joins_and_loops_finish), TEST(the_last_release_drains_and_stops),
           TEST_EACH_SHAPE(a_task_may_release_the_last_handle),
-          TEST_WITH(a_released_view_still_runs_and_counts, ON_NESTED_VIEWS))
+          TEST_WITH(a_released_view_still_runs_and_counts, ON_NESTED_VIEWS),
+          TEST(a_close_waits_for_a_views_first_task_if_it_was_accepted))

@@ -187,12 +187,13 @@ static void a_cycle_through_a_stolen_half_is_refused(void) {
 
 static tpool_t *below;
 
+static void call_below(UNUSED void *arg) { CHECK_OK(tpool_do(below, count_run, NULL)); }
+
 static void call_below_twice(UNUSED void *arg) {
     CHECK_OK(tpool_do(below, hold, NULL));
-    CHECK_OK(tpool_do(below, count_run, NULL));
+    AWAIT(ran == 1); /* the other's call, for which no slot is free but the other's own */
+    call_below(NULL);
 }
-
-static void call_below(UNUSED void *arg) { CHECK_OK(tpool_do(below, count_run, NULL)); }
 
 static void waiters_that_hold_every_slot_lend_them_to_their_calls(void) {
     set_up_wide(2, 0);

@@ -9,9 +9,10 @@ static void resubmit(void *target) {
     if (!stop) CHECK_OK(tpool_submit(target, resubmit, target));
 }
 
-static void keep_returning(UNUSED void *arg) {
-    while (!stop) {
-        laps++;
+/* Gives up its permit only when another waits in line for it, so the line is never empty. */
+static void keep_returning(tpool_t *target) {
+    for (; !stop; laps++) {
+        while (!stop && stats_of(target).returning == 0) sched_yield();
         tpool_blocking_begin();
         tpool_blocking_end();
     }
@@ -116,9 +117,9 @@ static void a_task_that_resubmits_itself_starves_no_returner(void) {
     tear_down();
 }
 
-static void block_then_keep_returning(UNUSED void *arg) {
+static void block_then_keep_returning(void *target) {
     block(NULL);
-    keep_returning(NULL);
+    keep_returning(target);
 }
 
 static void release_returners(void *target) {
@@ -126,9 +127,8 @@ static void release_returners(void *target) {
     AWAIT(stats_of(target).returning == 4);
 }
 
-/* They start together, so that from then on one of them always waits in line. */
 static void start_returners(tpool_t *target) {
-    for (int i = 0; i < 4; i++) start(target, block_then_keep_returning, NULL);
+    for (int i = 0; i < 4; i++) start(target, block_then_keep_returning, target);
     CHECK_OK(tpool_do(target, release_returners, target));
 }
 

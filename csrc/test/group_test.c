@@ -122,6 +122,23 @@ static void a_task_that_races_with_a_cancel_runs_or_is_cancelled(void) {
     tear_down();
 }
 
+static void submit_in_vain(UNUSED void *arg) { CHECK_EQUAL(tpool_group_submit(group, COUNTED_TASK), ECANCELED); }
+static void submit_alone(UNUSED void *arg) { CHECK_OK(tpool_submit(executor, count_run, NULL)); }
+
+static void a_waiter_for_room_that_is_refused_passes_the_place_on(void) {
+    set_up_group(1, 1);
+    start(executor, hold, NULL);
+    submit_alone(NULL);
+    tpool_t *first = start_waiter(submit_in_vain, NULL);
+    tpool_t *second = start_waiter(submit_alone, NULL);
+    tpool_group_cancel(group);
+    gate_open(&proceed);
+    finish(first);
+    finish(second);
+    tear_down_group();
+    CHECK_EQUAL(ran, 2);
+}
+
 static void a_shutdown_tells_the_waiter(void) {
     set_up_group(1, 0);
     start(executor, hold, NULL);
@@ -225,4 +242,5 @@ TEST_MAIN(TEST_EACH_SHAPE(a_group_may_be_filled_and_awaited_again),
           TEST_EACH_SHAPE(a_shutdown_tells_the_waiter), TEST_EACH_SHAPE(a_released_group_still_runs),
           TEST_EACH_SHAPE(a_group_outlives_its_executors_handle),
           TEST_EACH_SHAPE(a_waiter_runs_its_own_tasks_and_no_others), TEST(a_chain_of_waits_needs_one_thread),
-          TEST_SERIAL(waiting_for_anothers_task_behind_oneself_is_refused), TEST_YIELDING(members_may_block_at_once))
+          TEST_SERIAL(waiting_for_anothers_task_behind_oneself_is_refused), TEST_YIELDING(members_may_block_at_once),
+          TEST_EACH_SHAPE(a_waiter_for_room_that_is_refused_passes_the_place_on))

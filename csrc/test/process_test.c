@@ -1,8 +1,21 @@
 /* The process around the pool: fork, and low limits on threads and address space. */
 #include "fixture.h"
 
-#include <sys/mman.h>
 #include <sys/resource.h>
+
+/* Returns the limit that it replaces. */
+static rlim_t set_limit(int resource, rlim_t limit) {
+    struct rlimit old;
+    CHECK_OK(getrlimit(resource, &old));
+    CHECK_OK(setrlimit(resource, &(struct rlimit){limit, old.rlim_max}));
+    return old.rlim_cur;
+}
+
+/* qemu-user betrays itself by ignoring a limit on address space. */
+static bool is_emulated(void) {
+    const rlim_t huge = RLIM_INFINITY / 4;
+    return set_limit(RLIMIT_AS, set_limit(RLIMIT_AS, huge)) != huge;
+}
 
 /* ---- Fork ---- */
 
@@ -25,6 +38,7 @@ static void keep_calling(void *target) {
 
 static void a_child_may_make_new_executors(void) {
     if (SANITIZED) skip("the sanitizers' own locks do not survive a fork beside busy threads");
+    if (is_emulated()) skip("qemu-user cannot start threads after a fork beside others");
     root = made(tpool_create(2));
     executor = LANE(.name = "parent");
     for (int i = 0; i < 4; i++) CHECK_OK(tpool_submit(root, keep_calling, executor));
@@ -44,14 +58,6 @@ static void a_child_may_make_new_executors(void) {
 }
 
 /* ---- Limits ---- */
-
-/* Returns the limit that it replaces. */
-static rlim_t set_limit(int resource, rlim_t limit) {
-    struct rlimit old;
-    CHECK_OK(getrlimit(resource, &old));
-    CHECK_OK(setrlimit(resource, &(struct rlimit){limit, old.rlim_max}));
-    return old.rlim_cur;
-}
 
 enum { PERMITS = 4, BLOCKERS = 30 };
 
@@ -97,11 +103,10 @@ static rlim_t address_space_in_use(void) {
 static void a_limit_on_address_space_means_errors_or_fewer_workers(void) {
     enum { HEADROOM = 20 << 20 };
     if (SANITIZED) skip("the sanitizers abort when they get no memory");
+    if (is_emulated()) skip("qemu-user ignores RLIMIT_AS");
     root = POOL(.parallelism = PERMITS, .queue_size = TPOOL_UNBOUNDED);
     executor = made(tpool_limit_in_flight(root, 1));
     rlim_t usual = set_limit(RLIMIT_AS, address_space_in_use() + HEADROOM);
-    if (mmap(NULL, 2 * HEADROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
-        skip("RLIMIT_AS is not enforced");
 
     CHECK(!tpool_create_with(&(tpool_config_t){.min_threads = 16}) && (errno == EAGAIN || errno == ENOMEM));
     CHECK_EQUAL(tpool_timeline_start(root, TPOOL_MAX_TIMELINE_EVENTS), ENOMEM);

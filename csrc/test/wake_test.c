@@ -42,16 +42,19 @@ static void the_rest_of_a_batch_passes_a_stuck_task(void) {
     tear_down();
 }
 
+/* A thread that sleeps at the gate always wakes too late for a race. */
+static void pass_promptly(gate_t *gate) {
+    for (int64_t until = now() + 30 * MICROSECOND; now() < until;)
+        if (sem_trywait(gate) == 0) return;
+    gate_pass(gate);
+}
+
 /* The delays sweep the submit across a worker's search, its last scan and its sleep. */
 static void submit_as_the_worker_goes_to_sleep(UNUSED void *arg) {
     uint32_t seed = 1;
     for (int round = 0; round < ROUNDS; round++) {
         CHECK_OK(tpool_submit(executor, open_gate, &finished));
-        /* A submitter that sleeps at the gate always wakes too late for the race. */
-        int64_t spin_until = now() + 30 * MICROSECOND;
-        bool passed = false;
-        while (!passed && now() < spin_until) passed = sem_trywait(&finished) == 0;
-        if (!passed) gate_pass(&finished);
+        pass_promptly(&finished);
         spin_for(random_below(&seed, round % 2 ? MICROSECOND : 40 * MICROSECOND));
     }
 }
@@ -65,6 +68,24 @@ static void a_submit_that_races_with_the_last_scan_is_seen(void) {
 static void a_child_that_races_with_the_last_scan_is_seen(void) {
     set_up_wide(2, 0);
     CHECK_OK(tpool_do(executor, submit_as_the_worker_goes_to_sleep, NULL));
+    tear_down();
+}
+
+static void hold_then_finish(UNUSED void *arg) {
+    pass_promptly(&proceed);
+    gate_open(&finished);
+}
+
+/* The first task waits for the second, so nothing but the second's submit can get that one started. */
+static void a_submit_that_races_with_the_start_of_the_last_task_is_seen(void) {
+    set_up_wide(2, 0);
+    uint32_t seed = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        CHECK_OK(tpool_submit(executor, hold_then_finish, NULL));
+        spin_for(random_below(&seed, 2 * MICROSECOND));
+        CHECK_OK(tpool_submit(executor, open_gate, &proceed));
+        pass_promptly(&finished);
+    }
     tear_down();
 }
 
@@ -151,4 +172,5 @@ TEST_MAIN(TEST_WIDE(a_batch_spreads_over_every_permit), TEST_WIDE(the_rest_of_a_
           TEST_WIDE(a_child_that_races_with_the_last_scan_is_seen),
           TEST_EACH_SHAPE(a_wait_that_races_with_the_last_task_returns), TEST(idle_executors_fall_silent),
           TEST_WITH(work_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW),
-          TEST_WITH(a_fork_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW))
+          TEST_WITH(a_fork_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW),
+          TEST_WIDE(a_submit_that_races_with_the_start_of_the_last_task_is_seen))
