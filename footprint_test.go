@@ -88,7 +88,9 @@ func TestDroppedExecutorsAndFuturesLeaveNothingBehind(t *testing.T) {
 		churn := func() {
 			for i := range views {
 				view := limitRunning(t, pool, 1)
-				tpool.Submit(t.Context(), view, func(ctx context.Context) (<-chan struct{}, error) { return ctx.Done(), nil })
+				tpool.Submit(t.Context(), view, func(ctx context.Context) (<-chan struct{}, error) {
+					return ctx.Done(), nil
+				})
 				if i%50 == 0 {
 					require.NoError(t, pool.Wait())
 					runtime.GC() // in small steps, as the runtime keeps the goroutines of a burst of cleanups

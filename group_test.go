@@ -93,7 +93,8 @@ func TestGroupRunsEveryFunctionAfterCancellation(t *testing.T) {
 
 func TestGroupIsReusableAndKeepsItsFirstError(t *testing.T) {
 	group, _ := tpool.NewGroup(background, strictPool(t, 1))
-	for _, step := range []struct{ returned, want error }{{nil, nil}, {errBoom, errBoom}, {io.EOF, errBoom}, {nil, errBoom}} {
+	steps := []struct{ returned, want error }{{nil, nil}, {errBoom, errBoom}, {io.EOF, errBoom}, {nil, errBoom}}
+	for _, step := range steps {
 		ran := false
 		group.Go(func() error {
 			ran = true

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
@@ -58,10 +59,10 @@ var traits = map[string]trait{
 	},
 }
 
-// spawnThreads makes the runtime and this package start threads, which stay until the test ends.
-func spawnThreads(t *testing.T) {
+// holdThreads takes n threads from the runtime until the test ends.
+func holdThreads(t *testing.T, n int) {
 	held := newGate(t)
-	for range 16 {
+	for range n {
 		locked := make(chan struct{})
 		go func() {
 			runtime.LockOSThread()
@@ -70,6 +71,11 @@ func spawnThreads(t *testing.T) {
 		}()
 		<-locked
 	}
+}
+
+// spawnThreads makes the runtime and this package start threads, which stay until the test ends.
+func spawnThreads(t *testing.T) {
+	holdThreads(t, 16)
 	runtime.GC()
 	newLane(t, tpool.LaneConfig{})
 	onThreads(t, newPool(t, tpool.Config{Parallelism: 2, IdleTimeout: time.Hour}), 4, nothing)
@@ -152,5 +158,23 @@ func TestSpareThreadInheritsNothingFromTheTaskItReplaces(t *testing.T) {
 		spare := make(chan []string)
 		assert.NoError(t, pool.Go(func() { spare <- state() }))
 		tpool.Blocking(func() { assert.Equal(t, clean, <-spare) })
+	})
+}
+
+// The runtime starts threads whenever it has an idle P to fill, also as a worker enters or leaves Go.
+// One cloned from a worker would have its name, and so its nice value, affinity and namespaces.
+func TestRuntimeClonesNoThreadFromAStartingOrStoppingWorker(t *testing.T) {
+	isolated(t, func() {
+		runtime.GOMAXPROCS(8)
+		repeatInBackground(t, runtime.GC)
+		var workers journal[int]
+		thread := tpool.ThreadConfig{Name: "not-inherited", OnStart: infallible(func() { workers.add(unix.Gettid()) })}
+		for range 30 {
+			pool := newPool(t, tpool.Config{Parallelism: 4, IdleTimeout: time.Microsecond, Thread: thread})
+			onThreads(t, pool, 8, nothing)
+			require.NoError(t, pool.Close())
+			holdThreads(t, 4) // leaves the runtime no idle one to reuse
+		}
+		assert.Subset(t, workers.list(), threadsNamed(t, thread.Name))
 	})
 }

@@ -126,3 +126,23 @@ func TestDegenerateTreeOfJoins(t *testing.T) {
 		assert.EqualValues(t, 2*(depth+1), leaves.Load())
 	})
 }
+
+// The owner of a stolen half runs the parts that its thief forks, and one of those may call Goexit.
+func TestGoexitInAPartOfAStolenHalf(t *testing.T) {
+	pool := strictPool(t, 2)
+	for range 20 {
+		stolen, parted, finished := meeting(2), meeting(2), false
+		assert.ErrorIs(t, tpool.Join(pool, infallible(stolen), func() error {
+			defer func() { finished = true }()
+			return tpool.Join(pool, infallible(func() {
+				stolen()
+				parted()
+			}), func() error {
+				parted()
+				return goexit()
+			})
+		}), tpool.ErrGoexit)
+		assert.True(t, finished)
+	}
+	requireBalanced(t, pool, 2)
+}

@@ -115,7 +115,8 @@ func TestRunLaneLetsMainCloseTheLaneOrExit(t *testing.T) {
 func TestRunLaneReportsWhyItCannotStart(t *testing.T) {
 	never := func(*tpool.Lane) { t.Error("main ran") }
 	assert.Equal(t, errBoom, runLane(t, tpool.LaneConfig{Thread: tpool.ThreadConfig{OnStart: fail}}, never))
-	assert.ErrorContains(t, runLane(t, tpool.LaneConfig{Thread: tpool.ThreadConfig{CPUs: []int{1023}}}, never), "Thread.CPUs")
+	absentCPU := tpool.ThreadConfig{CPUs: []int{1023}}
+	assert.ErrorContains(t, runLane(t, tpool.LaneConfig{Thread: absentCPU}, never), "Thread.CPUs")
 
 	lane := newLane(t, tpool.LaneConfig{})
 	inTask(t, lane, func() { assert.ErrorContains(t, tpool.RunLane(tpool.LaneConfig{}, never), "already belongs") })
@@ -193,4 +194,15 @@ func TestLaneOutlivesAFailureOfSleep(t *testing.T) {
 	assertPanicked(t, receive(t, panics))
 	loop.post(t, runtime.Goexit)
 	requireBalanced(t, lane, 1)
+}
+
+func TestPanicOfWakeEndsTheProgram(t *testing.T) {
+	output := outputOfFailure(t, func() {
+		loop, config := newEventLoop()
+		config.Wake = plain(t, explode)
+		lane := newLane(t, config)
+		loop.post(t, nothing)
+		require.NoError(t, errors.Join(lane.Go(nothing), lane.Close()))
+	})
+	assert.Regexp(t, "panic: .*boom", output)
 }

@@ -1,6 +1,7 @@
 package tpool_test
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -31,7 +32,8 @@ func TestForCoversEachIndexOnce(t *testing.T) {
 				var ranges journal[[2]int]
 				require.NoError(t, tpool.For(background, ex, n, func(lo, hi int) { ranges.add([2]int{lo, hi}) }))
 				next := 0
-				for _, r := range slices.SortedFunc(slices.Values(ranges.list()), func(a, b [2]int) int { return a[0] - b[0] }) {
+				byStart := func(a, b [2]int) int { return cmp.Compare(a[0], b[0]) }
+				for _, r := range slices.SortedFunc(slices.Values(ranges.list()), byStart) {
 					require.Equal(t, next, r[0])
 					require.Greater(t, r[1], r[0])
 					next = r[1]

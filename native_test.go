@@ -127,3 +127,16 @@ func TestRetainedHandleOutlivesItsView(t *testing.T) {
 	assert.Zero(t, state.Do(ctest.Count))
 	assert.Equal(t, 1, state.Ran())
 }
+
+func TestCBroadcastRunsAnEarlierGoBroadcastOfItsThread(t *testing.T) {
+	pool := newPool(t, tpool.Config{Parallelism: 1, MaxThreads: 1})
+	state := newState(t, pool)
+	inTask(t, pool, func() {
+		earlier := async(func() error { return pool.Broadcast(background, goexit) })
+		awaitParked(t, 1, ".Broadcast")
+		assert.Zero(t, state.Broadcast(ctest.Count))
+		assert.ErrorIs(t, receive(t, earlier), tpool.ErrGoexit)
+	})
+	assert.Equal(t, 1, state.Ran())
+	requireBalanced(t, pool, 1)
+}

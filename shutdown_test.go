@@ -188,3 +188,23 @@ func TestExpiredShutdownCutsNoStartedJoinOrLoopShort(t *testing.T) {
 		})
 	}
 }
+
+func TestContextOfANestedFutureEndsWithAShutdown(t *testing.T) {
+	pool, started := strictPool(t, 1), newGate(t)
+	var descend func(ctx context.Context, depth int) *tpool.Future[int]
+	descend = func(ctx context.Context, depth int) *tpool.Future[int] {
+		return tpool.Submit(ctx, pool, func(ctx context.Context) (int, error) {
+			done := ctx.Done()
+			if depth > 0 {
+				return descend(ctx, depth-1).Wait()
+			}
+			started.open()
+			<-done
+			return 0, context.Cause(ctx)
+		})
+	}
+	future := descend(t.Context(), 100)
+	started.pass()
+	expire(t, pool)
+	assert.ErrorIs(t, errorOf(future.Wait()), tpool.ErrClosed)
+}

@@ -151,7 +151,9 @@ func (f form) run(ex tpool.Executor, n int, child func(i int) error) error {
 			return err
 		}
 	case byMap:
-		return errorOf(tpool.Map(background, ex, upTo(n), func(_ context.Context, i int) (int, error) { return i, child(i) }))
+		return errorOf(tpool.Map(background, ex, upTo(n), func(_ context.Context, i int) (int, error) {
+			return i, child(i)
+		}))
 	default:
 		for i := range n {
 			errs[i] = ex.Do(background, func() error { return child(i) })

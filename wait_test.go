@@ -145,10 +145,11 @@ func TestOuterLoopMayHoldAMutexAroundAnInnerLoop(t *testing.T) {
 			const items, indices = 16, 1000
 			var mu sync.Mutex
 			var covered atomic.Int64
+			cover := func(lo, hi int) { covered.Add(int64(hi - lo)) }
 			require.NoError(t, tpool.For(background, pool, items, func(lo, hi int) {
 				for range hi - lo {
 					mu.Lock()
-					assert.NoError(t, tpool.For(background, inner, indices, func(lo, hi int) { covered.Add(int64(hi - lo)) }))
+					assert.NoError(t, tpool.For(background, inner, indices, cover))
 					mu.Unlock()
 				}
 			}))

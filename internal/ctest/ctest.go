@@ -72,6 +72,11 @@ func (s State) Do(task unsafe.Pointer) syscall.Errno {
 	return syscall.Errno(C.tpool_do(s.c.executor, C.tpool_fn(task), s.Arg()))
 }
 
+// Broadcast calls tpool_broadcast with the state's executor.
+func (s State) Broadcast(task unsafe.Pointer) syscall.Errno {
+	return syscall.Errno(C.tpool_broadcast(s.c.executor, C.tpool_fn(task), s.Arg()))
+}
+
 // BlockingBegin calls tpool_blocking_begin.
 func BlockingBegin() { C.tpool_blocking_begin() }
 
