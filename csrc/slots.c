@@ -75,6 +75,7 @@ static int update_announced(tpool_t *view) {
     bool was = load_relaxed(&view->announced);
     bool queued = queue_length(&view->queue) > 0;
     if (was && !queued) {
+        tp_race_point();
         atomic_store(&view->announced, false);
         tp_race_point();
         queued = queue_length(&view->queue) > 0;

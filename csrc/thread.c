@@ -1,5 +1,7 @@
 #include "thread.h"
 
+#include <limits.h>
+
 #include "dispatch.h"
 #include "fork.h"
 #include "park.h"
@@ -168,7 +170,8 @@ static int create_thread(struct worker *worker) {
     int error = pthread_attr_init(&attributes);
     if (error) return error;
     pthread_t thread;
-    error = pthread_attr_setstacksize(&attributes, worker->pool->config.stack_size);
+    size_t smallest = (size_t)PTHREAD_STACK_MIN; /* above ours on some targets */
+    error = pthread_attr_setstacksize(&attributes, TP_MAX(worker->pool->config.stack_size, smallest));
     if (!error) error = pthread_create(&thread, &attributes, thread_main, worker);
     pthread_attr_destroy(&attributes);
     return error;
