@@ -41,10 +41,12 @@ func (e *executor) join(a, b func() error) error {
 }
 
 // finishHalf runs the second half of a join, or waits for its thief.
-func finishHalf(h handle, how cFork) error {
+func finishHalf(h handle, how cFork) (err error) {
 	if how == forked {
 		if part, result := cJoin(true); result != syscall.EAGAIN {
+			defer func() { err = tasks.take(h).(half)() }() // even if a part calls runtime.Goexit
 			helpThief(part, result)
+			return nil
 		}
 	}
 	return protect(tasks.take(h).(half))

@@ -63,21 +63,20 @@ func RunLane(laneConfig LaneConfig, main func(*Lane)) error {
 		return ErrInit
 	}
 	runtime.LockOSThread()
-	if result := t.create(config, true, true); result == syscall.EBUSY {
+	if result := t.create(config, creation{lane: true, adopt: true}); result == syscall.EBUSY {
 		return errors.New("tpool: the thread already belongs to an executor")
 	} else if result != 0 {
 		return t.abandon(t.startError(config, result))
 	}
 
 	returned := make(chan struct{})
-	t.reside(func() {
+	_ = t.reside(func() { // only OnStart can fail, and startErr has its error
 		go func() {
 			defer close(returned)
 			defer t.root.beginClose()
 			main(&Lane{t.root})
 		}()
 	})
-	runtime.LockOSThread()
 	cAbandon()
 	if t.startErr != nil {
 		return t.abandon(t.startErr)

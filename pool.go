@@ -52,13 +52,21 @@ func newThreads(config *Config) *threads {
 	return t
 }
 
+// creation is how a pool or lane gets its threads.
+type creation struct {
+	lane, adopt bool
+	// configureInGo delays the thread settings until a thread is locked, so that the runtime cannot
+	// pass them on to threads of its own.
+	configureInGo bool
+}
+
 // create makes the C side. Even after a failure there may be one, which the caller must close.
-func (t *threads) create(config *Config, lane, adopt bool) syscall.Errno {
+func (t *threads) create(config *Config, how creation) syscall.Errno {
 	t.self = cgo.NewHandle(t)
 	if t.sleep != nil {
 		t.napHandle = tasks.put(nap{t})
 	}
-	c, result := cCreate(config, t, lane, adopt)
+	c, result := cCreate(config, t, how)
 	if c == nil {
 		t.forget()
 		return result
@@ -73,10 +81,13 @@ func start(config *Config, t *threads, lane bool) (*executor, error) {
 	if early && t.onStart != nil {
 		return nil, ErrInit
 	}
+	// During initialization no thread reaches Go in time to report a setting that the OS refuses.
+	refusable := len(config.Thread.CPUs) > 0 || config.Thread.Nice != 0
+	how := creation{lane: lane, configureInGo: !early || !refusable}
 	// The caller may be locked to a thread whose namespaces, affinity or signal mask it has changed,
 	// and the helper thread would inherit them. A new goroutine runs on a thread that is clean.
 	created := make(chan syscall.Errno)
-	go func() { created <- t.create(config, lane, false) }()
+	go func() { created <- t.create(config, how) }()
 	e, result := t.root, <-created
 
 	if result == 0 && !early {

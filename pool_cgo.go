@@ -118,7 +118,11 @@ func errnoIf(failed bool, err error) (errno syscall.Errno) {
 // ---- From C to Go ----
 
 //export tpoolGoReside
-func tpoolGoReside(pool C.uintptr_t) { cgo.Handle(pool).Value().(*threads).reside(nil) }
+func tpoolGoReside(pool C.uintptr_t) C.int {
+	// First, and for good: while it is locked, the runtime clones no thread from this one.
+	runtime.LockOSThread()
+	return C.int(cgo.Handle(pool).Value().(*threads).reside(nil))
+}
 
 //export tpoolGoRun
 func tpoolGoRun(h C.uintptr_t) {
@@ -161,7 +165,7 @@ func cQueueSize(size int) C.size_t {
 	return C.size_t(size)
 }
 
-func cCreate(config *Config, t *threads, lane, adopt bool) (cExecutor, syscall.Errno) {
+func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno) {
 	c := C.tpool_config_t{
 		parallelism:     C.int(config.Parallelism),
 		min_threads:     C.int(config.MinThreads),
@@ -190,7 +194,8 @@ func cCreate(config *Config, t *threads, lane, adopt bool) (cExecutor, syscall.E
 	}
 	made := C.tp_host_create(&c, C.tp_host_options_t{
 		host: C.tpool_go_host(raceEnabled), host_pool: C.uintptr_t(t.self), sleep: C.uintptr_t(t.napHandle),
-		cpus: C.int(runtime.GOMAXPROCS(0)), lane: C.bool(lane), adopt: C.bool(adopt),
+		cpus: C.int(runtime.GOMAXPROCS(0)), lane: C.bool(how.lane), adopt: C.bool(how.adopt),
+		configures: C.bool(how.configureInGo),
 	})
 	return made.pool, syscall.Errno(made.result)
 }
@@ -247,10 +252,16 @@ func cNext(last ending) handle {
 	return handle(h)
 }
 
-func cLeave(last ending)      { beginCrossing(); C.tp_host_leave(C.uint(last)); endCrossing() }
-func cBlockingBegin()         { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
-func cBlockingEnd()           { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
-func cSetWorker(h cgo.Handle) { beginCrossing(); C.tp_host_set_worker(C.uintptr_t(h)); endCrossing() }
+func cLeave(last ending) { beginCrossing(); C.tp_host_leave(C.uint(last)); endCrossing() }
+func cBlockingBegin()    { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
+func cBlockingEnd()      { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
+func cDepart()           { beginCrossing(); C.tp_host_depart(); endCrossing() }
+
+func cArrive(h cgo.Handle) syscall.Errno {
+	beginCrossing()
+	defer endCrossing()
+	return syscall.Errno(C.tp_host_arrive(C.uintptr_t(h)))
+}
 
 func cWorker() *worker {
 	beginCrossing()

@@ -3,9 +3,9 @@
 package tpool
 
 import (
-	"runtime"
 	"runtime/cgo"
 	"sync"
+	"syscall"
 )
 
 // threads is what the workers of one pool or lane share on the Go side. C holds it by a cgo.Handle
@@ -36,22 +36,23 @@ type worker struct {
 
 // reside is a worker's life in Go. It enters once and stays, even while C tasks run beneath it:
 // the runtime can preempt, profile and report faults only on a thread that has a Go frame.
-// started, if not nil, is called once the start hook has passed.
-func (t *threads) reside(started func()) {
+// The caller has locked the thread. started, if not nil, is called once the start hook has passed.
+func (t *threads) reside(started func()) syscall.Errno {
 	initDone.Store(true)
-	defer runtime.UnlockOSThread()
 
 	w := &worker{threads: t}
 	self := cgo.NewHandle(w)
 	defer self.Delete()
-	cSetWorker(self)
-	defer cSetWorker(0)
+	defer cDepart()
+	if result := cArrive(self); result != 0 {
+		return result
+	}
 	allowPreemption()
 	defer t.root.raceEnd()
 	defer w.closeLocals()
 
 	if !w.start() {
-		return
+		return syscall.ECANCELED
 	}
 	t.root.raceEnd()
 	if started != nil {
@@ -64,6 +65,7 @@ func (t *threads) reside(started func()) {
 	if t.onStop != nil {
 		w.runHook(t.onStop)
 	}
+	return 0
 }
 
 func (w *worker) start() bool {

@@ -29,6 +29,7 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
     if (!pool) return (tp_host_made_t){.result = errno};
     pool->host = options.host;
     pool->host_pool = options.host_pool;
+    pool->host_configures = options.configures;
     pool->cpus = TP_MIN(pool->cpus, options.cpus);
     /* The host handles signals on every thread, and its child processes inherit the mask. */
     pthread_sigmask(SIG_SETMASK, NULL, &pool->signal_mask);
@@ -57,14 +58,18 @@ uintptr_t tp_host_next(unsigned last) {
 
 /* Signals are open only while the host's frame is there: without it, the host would treat the thread
  * as foreign, and let a signal that it ignores kill the process. */
-void tp_host_set_worker(uintptr_t handle) {
+int tp_host_arrive(uintptr_t handle) {
     struct worker *worker = tp_self;
     worker->host_worker = handle;
-    if (handle)
-        pthread_sigmask(SIG_SETMASK, &worker->pool->signal_mask, &worker->outer_signal_mask);
-    else
-        pthread_sigmask(SIG_SETMASK, &worker->outer_signal_mask, NULL);
+    pthread_sigmask(SIG_SETMASK, &worker->pool->signal_mask, &worker->outer_signal_mask);
+    return worker->pool->host_configures ? tp_thread_apply_settings(worker->pool) : 0;
 }
+
+void tp_host_depart(void) {
+    tp_self->host_worker = 0;
+    pthread_sigmask(SIG_SETMASK, &tp_self->outer_signal_mask, NULL);
+}
+
 uintptr_t tp_host_worker(void) { return tp_self ? tp_self->host_worker : 0; }
 
 /* NULL if there is no memory. */

@@ -11,8 +11,8 @@
 
 /* The host's side. */
 typedef struct tp_host {
-    /* Called once on each new thread. Unless its start hook fails it calls tp_host_next until 0. */
-    void (*reside)(uintptr_t host_pool);
+    /* Called once on each new thread. It calls tp_host_next until 0, or returns why it cannot start. */
+    int (*reside)(uintptr_t host_pool);
     void (*run)(uintptr_t handle); /* only where a C task leaves no way to return the handle */
     void (*cancel)(uintptr_t handle);
     void (*notify)(uintptr_t handle);
@@ -28,6 +28,9 @@ typedef struct {
     uintptr_t sleep; /* the handle of a lane's event loop, or 0 */
     int cpus;        /* on which host code can run at once */
     bool lane;
+    /* The threads get their settings only in tp_host_arrive. Until then the host may clone its own
+     * threads from them, but then it alone hears of a refusal in time. */
+    bool configures;
     bool adopt; /* the caller is the lane's thread; it resides by itself and calls tp_host_abandon */
 } tp_host_options_t;
 
@@ -36,7 +39,7 @@ typedef struct {
     tpool_t *pool; /* even after a failure, if there is one to close */
 } tp_host_made_t;
 
-/* Returns once the first threads have their settings, without waiting for any host code. */
+/* Returns once the first threads run, without waiting for any host code. */
 tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options);
 void tp_host_abandon(void);
 
@@ -59,8 +62,11 @@ uintptr_t tp_host_next(unsigned last);
 /* Ends a task that a call below gave the host to run inline. */
 void tp_host_leave(unsigned last);
 
-/* The host's handle for the calling thread, 0 off its workers. Set first and cleared last in reside. */
-void tp_host_set_worker(uintptr_t handle);
+/* The first and last calls of reside; 0 or an errno value. The handle is the host's for this thread. */
+int tp_host_arrive(uintptr_t handle);
+void tp_host_depart(void);
+
+/* That handle, or 0 off the host's workers. */
 uintptr_t tp_host_worker(void);
 
 /* ---- Submitting; none of these waits for room ---- */

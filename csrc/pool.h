@@ -279,6 +279,8 @@ struct pool {
     /* Fixed. */
     tpool_config_t config; /* with defaults filled in, and its pointers aimed below */
     tpool_task_t nap;      /* a lane's sleep, if config.wake is set */
+    bool adopted;          /* a lane on its caller's thread */
+    bool host_configures;  /* see tp_host_options_t */
     char name[16];
     int *cpu_list;
     sigset_t signal_mask;

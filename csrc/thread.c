@@ -88,14 +88,19 @@ static struct worker *enlist(struct pool *pool) {
     return worker;
 }
 
-static int configure(struct worker *worker, bool named) {
-    struct pool *pool = worker->pool;
+int tp_thread_apply_settings(const struct pool *pool) {
     const tpool_config_t *config = &pool->config;
+    /* The main thread's name is the process's, so an adopted thread's changes only on request. */
+    if (config->name || !pool->adopted) tp_set_thread_name(config->name ? config->name : "tpool");
+    int error = config->cpu_count ? tp_set_thread_cpus(config->cpus, config->cpu_count) : 0;
+    return error || !config->nice ? error : tp_set_thread_nice(config->nice);
+}
+
+static int configure(struct worker *worker) {
+    struct pool *pool = worker->pool;
     tp_self = worker;
-    if (named) tp_set_thread_name(config->name ? config->name : "tpool");
     int error = pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
-    if (!error && config->cpu_count) error = tp_set_thread_cpus(config->cpus, config->cpu_count);
-    if (!error && config->nice) error = tp_set_thread_nice(config->nice);
+    if (!error && !pool->host_configures) error = tp_thread_apply_settings(pool);
     if (is_lane(pool)) store_release(&pool->root.occupant, worker);
 
     int thread_id = tp_thread_id();
@@ -107,11 +112,11 @@ static int configure(struct worker *worker, bool named) {
 }
 
 int tp_thread_adopt(struct pool *pool) {
+    pool->adopted = true;
     lock(&pool->lock);
     struct worker *worker = enlist(pool);
     tp_pool_unlock(pool);
-    /* The main thread's name is the process's, so it changes only on request. */
-    return worker ? configure(worker, pool->config.name != NULL) : ENOMEM;
+    return worker ? configure(worker) : ENOMEM;
 }
 
 int tp_thread_serve(struct worker *worker, const tpool_task_t *first) {
@@ -153,10 +158,9 @@ void tp_threads_join(struct pool *pool) {
 static void *thread_main(void *arg) {
     struct worker *worker = arg;
     struct pool *pool = worker->pool;
-    int error = configure(worker, true);
+    int error = configure(worker);
     if (!error && pool->host) {
-        pool->host->reside(pool->host_pool);
-        error = ECANCELED; /* if it never served; the host knows the reason */
+        error = pool->host->reside(pool->host_pool);
     } else if (!error) {
         pthread_sigmask(SIG_SETMASK, &pool->signal_mask, NULL);
         error = tp_thread_serve(worker, NULL);

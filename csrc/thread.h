@@ -11,6 +11,9 @@ void tp_spawner_run(struct chore *chore);
  * is set afterwards, the thread must call tp_thread_leave, with or without serving first. */
 int tp_thread_adopt(struct pool *pool);
 
+/* Gives the calling thread the name, affinity and nice value; 0 or an errno value. */
+int tp_thread_apply_settings(const struct pool *pool);
+
 /* Runs the hooks, and tasks until the thread must stop. first, unless NULL, is submitted after
  * the start hook. Returns why it could not begin, or 0. */
 int tp_thread_serve(struct worker *worker, const tpool_task_t *first);
