@@ -5,6 +5,7 @@ package tpool
 import (
 	"context"
 	"syscall"
+	"time"
 )
 
 func (e *executor) Wait() error {
@@ -81,17 +82,24 @@ func (e *executor) await(ctx context.Context, event cEvent) (err error) {
 		return errorOf(result)
 	}
 	defer e.cFreeNotice(notice)
+	var impatient <-chan time.Time
+	if event == eventMuchRoom {
+		impatient = time.After(patience)
+	}
 	Blocking(func() {
 		select {
 		case <-fired:
+			return
+		case <-impatient:
 		case <-ctx.Done():
-			if !e.cDisarm(notice) {
-				<-fired
-				return
-			}
-			tasks.take(h)
 			err = ctx.Err()
 		}
+		if e.cDisarm(notice) {
+			tasks.take(h)
+			return
+		}
+		<-fired
+		err = nil
 	})
 	return err
 }

@@ -129,8 +129,8 @@ func (e *executor) withRoom(ctx context.Context, try func() syscall.Errno) error
 // whenRoom is withRoom after a first try. Every wake is followed by a try, as it stands for a free
 // place that no other waiter has been told of.
 func (e *executor) whenRoom(ctx context.Context, try func() syscall.Errno) error {
-	for {
-		if err := e.await(ctx, eventRoom); err != nil {
+	for event := eventMuchRoom; ; event = eventRoom {
+		if err := e.await(ctx, event); err != nil {
 			return err
 		}
 		if result := try(); result != syscall.EAGAIN {
@@ -174,12 +174,16 @@ func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	if fn == nil {
 		return errNil("fn")
 	}
+	e.threads.shareWithC()
 	return e.withRoom(context.Background(), func() syscall.Errno { return e.cSubmitNative(fn, arg) })
 }
 
 func (e *executor) Current() bool { return e.cCurrent() }
 
-func (e *executor) Native() unsafe.Pointer { return unsafe.Pointer(e.c) }
+func (e *executor) Native() unsafe.Pointer {
+	e.threads.shareWithC()
+	return unsafe.Pointer(e.c)
+}
 
 // coreOf checks the arguments that the generic entry points share.
 func coreOf(ctx context.Context, ex Executor, hasFunc bool, funcName string) (*executor, error) {

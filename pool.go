@@ -5,6 +5,7 @@ package tpool
 import (
 	"context"
 	"fmt"
+
 	"runtime"
 	"runtime/cgo"
 	"sync"
@@ -63,6 +64,7 @@ type creation struct {
 // create makes the C side. Even after a failure there may be one, which the caller must close.
 func (t *threads) create(config *Config, how creation) syscall.Errno {
 	t.self = cgo.NewHandle(t)
+
 	if t.sleep != nil {
 		t.napHandle = tasks.put(nap{t})
 	}

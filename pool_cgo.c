@@ -5,8 +5,8 @@
 
 const tp_host_t *tpool_go_host(bool race) {
     static const tp_host_t hosts[] = {
-        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoFutexWait, NULL},
-        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoFutexWait, tpoolGoNative},
+        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch, NULL},
+        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch, tpoolGoNative},
     };
     return &hosts[race];
 }

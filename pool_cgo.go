@@ -59,13 +59,19 @@ const (
 	wasCancelled  ending = C.TP_WAS_CANCELLED
 	wokeGoroutine ending = C.TP_WOKE_HOST // it waits for this very P, so the worker must not spin
 
+	latchSleptOn = C.TP_LATCH_SLEPT_ON
+	latchInHost  = C.TP_LATCH_IN_HOST
+
 	firstStep awaitFlags = C.TP_FIRST_STEP
 	mayGiveUp awaitFlags = C.TP_MAY_GIVE_UP
 
-	eventRoom    cEvent = C.TP_ROOM
-	eventIdle    cEvent = C.TP_IDLE
-	eventStopped cEvent = C.TP_STOPPED
-	eventStarted cEvent = C.TP_STARTED
+	patience time.Duration = C.TP_PATIENCE_NS
+
+	eventMuchRoom cEvent = C.TP_MUCH_ROOM
+	eventRoom     cEvent = C.TP_ROOM
+	eventIdle     cEvent = C.TP_IDLE
+	eventStopped  cEvent = C.TP_STOPPED
+	eventStarted  cEvent = C.TP_STARTED
 
 	forked        cFork = C.TP_FORKED
 	forkElsewhere cFork = C.TP_ELSEWHERE
@@ -140,10 +146,20 @@ func tpoolGoWake(pool C.uintptr_t) {
 	shown(func() { cgo.Handle(pool).Value().(*threads).wake() })
 }
 
-//export tpoolGoFutexWait
-func tpoolGoFutexWait(word *C.uint32_t, expected C.uint32_t, timeoutNanos C.int64_t) {
-	sleepWithoutP((*uint32)(word), uint32(expected), int64(timeoutNanos))
+//export tpoolGoSleep
+func tpoolGoSleep(self C.uintptr_t, latch *C.uint32_t, timeoutNanos C.int64_t) {
+	if w := workerOf(handle(self)); w != nil && !w.threads.isSharedWithC() {
+		w.park((*uint32)(latch), time.Duration(timeoutNanos))
+	} else {
+		sleepWithoutP((*uint32)(latch), latchSleptOn, int64(timeoutNanos))
+	}
 }
+
+// tpoolGoTouch keeps sysmon from taking the P of a thread that spins in C, which would then queue
+// for another behind every runnable goroutine.
+//
+//export tpoolGoTouch
+func tpoolGoTouch() {}
 
 // tpoolGoNative shows the race detector whatever Go code a C task calls.
 //
@@ -257,21 +273,13 @@ func cBlockingBegin()    { beginCrossing(); C.tpool_blocking_begin(); endCrossin
 func cBlockingEnd()      { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
 func cDepart()           { beginCrossing(); C.tp_host_depart(); endCrossing() }
 
-func cArrive(h cgo.Handle) syscall.Errno {
+func cArrive(h handle) syscall.Errno {
 	beginCrossing()
 	defer endCrossing()
 	return syscall.Errno(C.tp_host_arrive(C.uintptr_t(h)))
 }
 
-func cWorker() *worker {
-	beginCrossing()
-	h := cgo.Handle(C.tp_host_worker())
-	endCrossing()
-	if h == 0 {
-		return nil
-	}
-	return h.Value().(*worker)
-}
+func cWorker() handle { beginCrossing(); defer endCrossing(); return handle(C.tp_host_worker()) }
 
 func (e *executor) cCurrent() bool {
 	beginCrossing()

@@ -3,9 +3,12 @@
 package tpool
 
 import (
+	"math"
 	"runtime/cgo"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // threads is what the workers of one pool or lane share on the Go side. C holds it by a cgo.Handle
@@ -16,6 +19,8 @@ type threads struct {
 	onStop      func()
 	onPanic     func(*PanicError)
 	sleep, wake func()
+	// sharedWithC is set once C may submit. Workers then sleep where it can wake them without a P.
+	sharedWithC atomic.Bool
 
 	self        cgo.Handle
 	napHandle   handle
@@ -30,6 +35,7 @@ type threads struct {
 type worker struct {
 	threads *threads
 	last    ending // of the task that C has yet to hear has ended
+	woken   chan struct{}
 	locals  map[*localKey]localValue
 	opened  []*localKey
 }
@@ -40,9 +46,9 @@ type worker struct {
 func (t *threads) reside(started func()) syscall.Errno {
 	initDone.Store(true)
 
-	w := &worker{threads: t}
-	self := cgo.NewHandle(w)
-	defer self.Delete()
+	w := &worker{threads: t, woken: make(chan struct{}, 1)}
+	self := tasks.put(w)
+	defer tasks.take(self)
 	defer cDepart()
 	if result := cArrive(self); result != 0 {
 		return result
@@ -115,6 +121,56 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 			execute(h, s.get(), &w.last)
 		}
 	}
+}
+
+func (t *threads) shareWithC() {
+	if !t.isSharedWithC() {
+		raceHide()
+		t.sharedWithC.Store(true)
+		raceUnhide()
+	}
+}
+
+func (t *threads) isSharedWithC() bool {
+	raceHide()
+	defer raceUnhide()
+	return t.sharedWithC.Load()
+}
+
+func workerOf(h handle) *worker {
+	if h == 0 {
+		return nil
+	}
+	return tasks.get(h).(*worker)
+}
+
+// park sleeps as a goroutine. A caller that wakes it and then waits hands it its P directly, whereas
+// a thread that comes from C queues for one behind every runnable goroutine.
+func (w *worker) park(latch *uint32, timeout time.Duration) {
+	if !atomic.CompareAndSwapUint32(latch, latchSleptOn, latchInHost) {
+		return
+	}
+	if timeout != math.MaxInt64 {
+		select {
+		case <-w.woken:
+			return
+		case <-time.After(timeout):
+			if atomic.CompareAndSwapUint32(latch, latchInHost, latchSleptOn) {
+				return
+			}
+		}
+	}
+	<-w.woken
+}
+
+// A worker is in the task table so that C can name it, and finishing it ends its park.
+func (*worker) run() error { return nil }
+
+func (w *worker) finish(handle, error) ending {
+	raceHide()
+	w.woken <- struct{}{}
+	raceUnhide()
+	return wokeGoroutine
 }
 
 // catchPanic must be deferred directly.

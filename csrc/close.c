@@ -31,6 +31,7 @@ static void refuse_submits(tpool_t *top, bool inside_too) {
         store_relaxed(&executor->closing, true);
         if (inside_too) store_relaxed(&executor->cancelling, true);
         notices_trip_all(&executor->room, &top->pool->due);
+        notices_trip_all(&executor->much_room, &top->pool->due);
         unlock(&executor->queue.tail_lock);
         /* One that has pushed may not have announced it yet, and the view must not look idle. */
         if (is_view(executor) && !load_relaxed(&executor->announced) && queue_length(&executor->queue) > 0)

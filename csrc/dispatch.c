@@ -114,7 +114,7 @@ static struct worker *find_sleeper(struct pool *pool, int enough) {
 }
 
 static void rouse(struct worker *sleeper) {
-    list_remove(&sleeper->place);
+    unlist_sleeper(sleeper);
     tp_permit_take(sleeper);
     wake_at_unlock(sleeper);
 }
@@ -307,8 +307,12 @@ static bool dispatch_awaited(struct pool *pool) {
 
 /* ---- Queued work ---- */
 
+static int permits_for_queued(const struct pool *pool) {
+    return pool->dozer ? TP_MIN(spare_permits(pool), pool->doze_limit - pool->held) : spare_permits(pool);
+}
+
 static void update_wakeable(struct pool *pool) {
-    int spare = spare_permits(pool);
+    int spare = permits_for_queued(pool);
     bool thread = !list_empty(&pool->sleepers) || (pool->starting < spare && !pool->backing_off);
     set_hint(&pool->wakeable, pool->napping || (spare > 0 && thread));
 }
@@ -318,7 +322,7 @@ static void dispatch_queued(struct pool *pool) {
     update_wakeable(pool);
     tp_race_point();
     /* One searcher is enough. When it finds work it dispatches again, and so wakes the next. */
-    while (spare_permits(pool) > 0 && atomic_load(&pool->searching) == 0) {
+    while (permits_for_queued(pool) > 0 && atomic_load(&pool->searching) == 0) {
         bool views = !list_empty(&pool->root.ready);
         if (!(views && pool->views_next)) {
             bool own = has_own_work(pool, true);
@@ -354,8 +358,9 @@ static void notice_idle(struct pool *pool) {
     pool->starting -= pool->wanted;
     pool->wanted = 0;
     list_each (node, &pool->sleepers) {
-        list_remove(node);
-        wake_at_unlock(container_of(node, struct worker, place));
+        struct worker *sleeper = container_of(node, struct worker, place);
+        unlist_sleeper(sleeper);
+        wake_at_unlock(sleeper);
     }
 }
 

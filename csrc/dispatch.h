@@ -47,7 +47,12 @@ bool tp_pool_is_idle(struct pool *pool);
 /* tp_dispatch_unlock, for a caller without the lock. */
 void tp_dispatch(struct pool *pool);
 
-/* With the pool lock held. */
+/* With the pool lock held, like the next. */
+static inline void unlist_sleeper(struct worker *worker) {
+    list_remove(&worker->place);
+    if (worker->pool->dozer == worker) worker->pool->dozer = NULL;
+}
+
 static inline void wake_at_unlock(struct worker *worker) {
     worker->next_wake = worker->pool->to_wake;
     worker->pool->to_wake = worker;

@@ -193,14 +193,14 @@ static void sleep_on_group(struct tpool_group *group, struct worker *worker, boo
     if (awaited) end_awaiting(&waiter);
 }
 
-bool tp_group_spin(struct tpool_group *group, struct worker *worker) {
+bool tp_group_spin(struct tpool_group *group, struct worker *worker, tp_touch_fn touch) {
     struct pool *pool = group->executor->pool;
     if (pool->cpus < 2) return false;
     /* The waiter's permit may be just what a returner or the awaited job lacks. */
     if (worker && (load_relaxed(&worker->pool->yield_wanted) ||
                    (worker->pool == pool && load_relaxed(&group->unclaimed_count) > 0)))
         return false;
-    return spin_until(worker ? &worker->wait_spin : &group->executor->caller_spin, &group->unfinished, 0);
+    return spin_until(worker ? &worker->wait_spin : &group->executor->caller_spin, &group->unfinished, 0, touch);
 }
 
 int tp_group_await(struct tpool_group *group, struct worker *worker, struct scope *scope,
@@ -209,7 +209,7 @@ int tp_group_await(struct tpool_group *group, struct worker *worker, struct scop
     while (load_acquire(&group->unfinished) > 0) {
         if (inside && start_inline(group, worker, scope, task)) return EINPROGRESS;
         if (is_set(interrupt)) return EINTR;
-        if (!tp_group_spin(group, worker)) sleep_on_group(group, worker, inside, interrupt);
+        if (!tp_group_spin(group, worker, touch_of(worker))) sleep_on_group(group, worker, inside, interrupt);
     }
     return 0;
 }

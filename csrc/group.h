@@ -21,7 +21,7 @@ int tp_group_await(struct tpool_group *group, struct worker *worker, struct scop
 void tp_group_interrupt(struct tpool_group *group);
 
 /* Spins briefly, if that is likely to pay. true if the group finished meanwhile. */
-bool tp_group_spin(struct tpool_group *group, struct worker *worker);
+bool tp_group_spin(struct tpool_group *group, struct worker *worker, tp_touch_fn touch);
 
 /* Drops the handle's reference. */
 void tp_group_drop(struct tpool_group *group);

@@ -20,6 +20,8 @@ static struct chore *chore_at(struct link *link) { return container_of(link, str
 static void *helper_main(void *unused) {
     tp_set_thread_name("tpool-helper");
     tp_unpin_thread();
+    sigset_t all;
+    sigfillset(&all);
     for (;;) {
         lock(&helper.busy);
         lock(&helper.lock);
@@ -29,7 +31,10 @@ static void *helper_main(void *unused) {
         if (chore) list_remove(&chore->link);
         helper.running = chore;
         unlock(&helper.lock);
-        if (chore) chore->run(chore);
+        if (chore) {
+            pthread_sigmask(SIG_SETMASK, &all, NULL); /* a call into the host may have opened some */
+            chore->run(chore);
+        }
         unlock(&helper.busy);
         if (!chore) tp_futex_wait(&helper.news, news, due);
     }

@@ -52,7 +52,7 @@ static enum counter counter_for(unsigned last) { return last & TP_WAS_CANCELLED 
 uintptr_t tp_host_next(unsigned last) {
     struct worker *worker = tp_self;
     worker->may_hold_host = true;
-    if (last & TP_WOKE_HOST) worker->woke_host = true;
+    if (last & TP_WOKE_HOST) tp_woke_host = true;
     return tp_serve(worker, counter_for(last));
 }
 
@@ -129,7 +129,8 @@ int tp_host_call(tpool_t *executor, uintptr_t handle, const uint32_t *done) {
     if (worker) return worker->pool == executor->pool ? call_inline(worker, executor) : EBUSY;
     if (in_hook_of(executor)) return EDEADLK;
     int error = tp_host_submit(executor, handle);
-    if (!error && executor->pool->cpus > 1) spin_until(&executor->caller_spin, as_atomic(done), 1);
+    if (!take_woke_host() && !error && executor->pool->cpus > 1)
+        spin_until(&executor->caller_spin, as_atomic(done), 1, executor->pool->host->touch);
     return error;
 }
 
@@ -155,7 +156,10 @@ void tp_host_group_interrupt(tpool_group_t *group) { tp_group_interrupt(group); 
 
 tp_host_step_t tp_host_group_await(tpool_group_t *group, unsigned how, const uint32_t *interrupt) {
     struct worker *worker = task_worker();
-    if (!worker) return (tp_host_step_t){.result = tp_group_spin(group, NULL) ? 0 : EXDEV};
+    if (!worker) {
+        bool finished = !take_woke_host() && tp_group_spin(group, NULL, group->executor->pool->host->touch);
+        return (tp_host_step_t){.result = finished ? 0 : EXDEV};
+    }
     if ((how & TP_FIRST_STEP) && tp_group_check(group)) return (tp_host_step_t){.result = EDEADLK};
     bool helps = !(how & TP_MAY_GIVE_UP) || group->purpose == GROUP_BROADCAST || lends_slot(worker, group->executor);
     struct scope *scope = helps ? borrow_scope(worker) : NULL;
@@ -222,11 +226,15 @@ struct tp_host_notice {
 
 static void notify_host(void *arg) {
     const struct tp_host_notice *notice = arg;
-    if (tp_self) tp_self->woke_host = true;
+    tp_woke_host = true;
     notice->host->notify(notice->handle);
 }
 
 tp_host_notice_t *tp_host_arm(tpool_t *executor, enum tp_event event, uintptr_t handle) {
+    if (tp_event_spin(executor, event, executor->pool->host->touch)) {
+        errno = EALREADY;
+        return NULL;
+    }
     struct tp_host_notice *notice = malloc(sizeof *notice);
     int error = ENOMEM;
     if (notice) {

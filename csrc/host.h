@@ -9,6 +9,8 @@
 
 #include "tpool.h"
 
+enum { TP_LATCH_CLOSED, TP_LATCH_OPEN, TP_LATCH_SLEPT_ON, TP_LATCH_IN_HOST };
+
 /* The host's side. */
 typedef struct tp_host {
     /* Called once on each new thread. It calls tp_host_next until 0, or returns why it cannot start. */
@@ -17,8 +19,12 @@ typedef struct tp_host {
     void (*cancel)(uintptr_t handle);
     void (*notify)(uintptr_t handle);
     void (*wake)(uintptr_t host_pool); /* a lane's event loop */
-    /* futex(2) on a thread that has run host code; NULL if the host need not know. */
-    void (*futex_wait)(uint32_t *word, uint32_t expected, int64_t timeout_ns);
+    /* Sleeps while *latch is TP_LATCH_SLEPT_ON, on a thread that has run host code. It may return
+     * early. It either uses futex(2), or swaps in TP_LATCH_IN_HOST and waits for a notify of the
+     * worker's handle. */
+    void (*sleep)(uintptr_t worker, uint32_t *latch, int64_t timeout_ns);
+    /* Does nothing. A spinning thread calls it so that the host does not take it for a sleeping one. */
+    void (*touch)(void);
     void (*native)(bool entering); /* around each C task; may be NULL */
 } tp_host_t;
 
@@ -152,7 +158,11 @@ tp_host_items_t tp_host_bag_get_all(tpool_bag_t *bag, bool take);
 
 /* ---- Waiting for an executor ---- */
 
-enum tp_event { TP_ROOM, TP_IDLE, TP_STOPPED, TP_CONFIGURED, TP_STARTED };
+/* A submitter that finds the queue full waits for TP_MUCH_ROOM, but only for TP_PATIENCE_NS, and
+ * tries again before it waits for TP_ROOM. So it wakes once for many places if they free quickly. */
+#define TP_PATIENCE_NS 1000000
+
+enum tp_event { TP_MUCH_ROOM, TP_ROOM, TP_IDLE, TP_STOPPED, TP_CONFIGURED, TP_STARTED };
 
 typedef struct tp_host_notice tp_host_notice_t;
 

@@ -9,6 +9,7 @@ bool tp_join_take_back_slow(struct worker *worker, size_t index) {
     bool kept = tp_fork_pop_public(worker, index);
     /* Blocking made every fork public, so a half that left a section open always gets here. */
     close_sections(worker);
+    if (kept && index == 0) add_owned(&worker->permit->counts[COUNT_JOINS], 1);
     return kept;
 }
 
@@ -45,8 +46,8 @@ bool tp_join_await(struct worker *worker, struct scope *scope, bool runs_host_ta
     size_t index = load_relaxed(&worker->forks.bottom) - 1;
     struct fork *fork = &worker->forks.stack[index];
     struct pool *pool = worker->pool;
-    struct spin spin;
-    bool spinning = pool->cpus > 1 && spin_begin(&spin, &worker->wait_spin);
+    struct spin spin = {0};
+    bool spinning = pool->cpus > 1 && spin_begin(&spin, &worker->wait_spin, SPIN_NS, touch_of(worker));
     while (!load_acquire(&fork->done)) {
         if (help_thief(worker, fork, scope, runs_host_tasks, task)) return true;
         spinning = spinning && !load_relaxed(&pool->yield_wanted) && spin_pause(&spin, RELAXES_PER_LOOK);

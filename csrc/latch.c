@@ -3,32 +3,38 @@
 #include "pool.h"
 
 TP_THREAD_LOCAL struct worker *tp_self;
-
-enum { LATCH_CLOSED, LATCH_OPEN, LATCH_SLEPT_ON };
+TP_THREAD_LOCAL bool tp_woke_host;
 
 void tp_latch_open(_Atomic uint32_t *latch) {
-    if (atomic_exchange(latch, LATCH_OPEN) == LATCH_SLEPT_ON) tp_futex_wake(latch);
+    uint32_t state = atomic_exchange(latch, TP_LATCH_OPEN);
+    if (state == TP_LATCH_SLEPT_ON) tp_futex_wake(latch);
+    if (state != TP_LATCH_IN_HOST) return;
+    /* Only a worker's own latch gets here, and that worker stays asleep until it is notified. */
+    const struct worker *sleeper = container_of(latch, struct worker, latch);
+    tp_woke_host = true;
+    sleeper->pool->host->notify(sleeper->host_worker);
 }
 
 static void sleep_on(_Atomic uint32_t *latch, int64_t deadline) {
     struct worker *worker = tp_self;
-    if (worker && worker->may_hold_host && worker->pool->host->futex_wait) {
-        int64_t timeout_ns = deadline == INT64_MAX ? INT64_MAX : deadline - tp_now();
-        worker->pool->host->futex_wait((uint32_t *)latch, LATCH_SLEPT_ON, TP_MAX(timeout_ns, 0));
-    } else {
-        tp_futex_wait(latch, LATCH_SLEPT_ON, deadline);
+    if (!worker || !worker->may_hold_host) {
+        tp_futex_wait(latch, TP_LATCH_SLEPT_ON, deadline);
+        return;
     }
+    int64_t timeout_ns = deadline == INT64_MAX ? INT64_MAX : deadline - tp_now();
+    worker->pool->host->sleep(latch == &worker->latch ? worker->host_worker : 0, (uint32_t *)latch,
+                              TP_MAX(timeout_ns, 0));
 }
 
 bool tp_latch_wait(_Atomic uint32_t *latch, int64_t deadline) {
     for (;;) {
-        uint32_t state = LATCH_CLOSED;
-        atomic_compare_exchange_strong(latch, &state, LATCH_SLEPT_ON);
-        if (state == LATCH_OPEN) break;
+        uint32_t state = TP_LATCH_CLOSED;
+        atomic_compare_exchange_strong(latch, &state, TP_LATCH_SLEPT_ON);
+        if (state == TP_LATCH_OPEN) break;
         if (deadline != INT64_MAX && tp_now() >= deadline) return false;
         sleep_on(latch, deadline);
     }
-    store_relaxed(latch, LATCH_CLOSED);
+    store_relaxed(latch, TP_LATCH_CLOSED);
     return true;
 }
 

@@ -11,9 +11,8 @@
 #define SMALLEST_CHUNK_NS (1.0F * TP_MICROSECOND)
 
 enum {
-    MAX_GROWTH = 8,            /* from one chunk to the next; the first is a single index */
-    SHARES_PER_PERMIT = 2,     /* a chunk is at most one such share of what is left */
-    MIN_CHUNKS_PER_PERMIT = 8, /* the smallest chunk is at most one such share of the whole loop */
+    MAX_GROWTH = 16,       /* from one chunk to the next; the first is a single index */
+    SHARES_PER_PERMIT = 2, /* a chunk is one such share of what is left, or if that is too quick, of the whole */
 };
 
 tp_loop_t tp_loop_make(const tpool_t *executor, size_t n) {
@@ -27,7 +26,7 @@ static size_t next_size(const tp_loop_t *loop, const tp_chunk_t *last, size_t le
     float size = (float)(last->hi - last->lo);
     float per_ns = size / (float)TP_MAX(now - last->claimed_at, 1);
     float permits = (float)loop->permits;
-    float smallest = TP_MIN(per_ns * SMALLEST_CHUNK_NS, (float)loop->n / (MIN_CHUNKS_PER_PERMIT * permits));
+    float smallest = TP_MIN(per_ns * SMALLEST_CHUNK_NS, (float)loop->n / (SHARES_PER_PERMIT * permits));
     float share = TP_MAX((float)left / (SHARES_PER_PERMIT * permits), smallest);
     float paced = TP_MIN(per_ns * CHUNK_NS, size * MAX_GROWTH);
     size_t next = (size_t)TP_MIN(paced, share);

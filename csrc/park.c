@@ -1,6 +1,7 @@
 #include "park.h"
 
 #include "dispatch.h"
+#include "doze.h"
 #include "permit.h"
 #include "timeline.h"
 
@@ -17,34 +18,43 @@ void tp_thread_arrived(struct pool *pool, bool permanent, int error) {
 }
 
 void tp_call_for_mail(struct worker *worker) {
-    list_remove(&worker->place);
+    unlist_sleeper(worker);
     worker->pool->blocked++;
     worker->wants_permit = true;
     tp_resume_locked(worker);
 }
 
-/* false if the worker was taken off the list first, and so is about to be woken. */
-static bool retire(struct worker *worker) {
+/* Sleeps until the worker is woken; false if it retires instead. */
+static bool sleep_idle(struct worker *worker, bool dozing) {
     struct pool *pool = worker->pool;
-    lock(&pool->lock);
-    bool retired = list_linked(&worker->place);
-    if (retired) {
-        list_remove(&worker->place);
-        worker->state = STATE_STOPPING;
+    for (;;) {
+        int64_t timeout_ns = dozing ? DOZE_NS : worker->permanent ? INT64_MAX : pool->config.idle_timeout_ns;
+        if (tp_latch_wait(&worker->latch, tp_deadline(timeout_ns))) return true;
+
+        lock(&pool->lock);
+        bool listed = list_linked(&worker->place); /* if not, it is about to be woken */
+        bool retires = listed && !dozing;
+        if (retires) {
+            list_remove(&worker->place);
+            worker->state = STATE_STOPPING;
+        }
+        dozing = listed && dozing && tp_doze_again(worker);
+        tp_dispatch_unlock(pool);
+        if (!listed) return tp_latch_wait(&worker->latch, INT64_MAX);
+        if (retires) return false;
     }
-    tp_dispatch_unlock(pool);
-    return retired;
 }
 
 bool tp_park(struct worker *worker) {
     struct pool *pool = worker->pool;
     if (worker->permit) tp_deque_trim(&worker->permit->deque, ENTRY_WORDS);
     tp_queue_trim(&pool->root.queue);
-    worker->woke_host = false;
+
     store_relaxed(&worker->since, tp_coarse_now());
 
     lock(&pool->lock);
     bool arriving = worker->state == STATE_STARTING;
+    bool ran_dry = !arriving && !load_relaxed(&pool->yield_wanted);
     if (arriving)
         tp_thread_arrived(pool, worker->permanent, 0);
     else
@@ -55,19 +65,17 @@ bool tp_park(struct worker *worker) {
     }
     bool stopping = pool->drained;
     worker->state = stopping ? STATE_STOPPING : STATE_IDLE;
+    bool dozing = ran_dry && !stopping && !load_relaxed(&worker->mail) && tp_doze(worker);
     if (load_relaxed(&worker->mail))
         tp_call_for_mail(worker);
     else if (!stopping)
-        list_append(&pool->sleepers, &worker->place);
+        list_append(dozing ? pool->sleepers.next : &pool->sleepers, &worker->place); /* a dozer is woken last */
     tp_dispatch_unlock(pool); /* the final scan; if it finds work, it wakes this very worker */
     if (stopping) return false;
 
-    if (!tp_latch_wait(&worker->latch, worker->permanent ? INT64_MAX : tp_deadline(pool->config.idle_timeout_ns))) {
-        if (retire(worker)) return false;
-        tp_latch_wait(&worker->latch, INT64_MAX);
-    }
-    if (!worker->permit) return false;
+    if (!sleep_idle(worker, dozing) || !worker->permit) return false;
     if (load_relaxed(&worker->mail)) trace(worker, EVENT_RESUME);
+    worker->serial_at_wake = load_relaxed(&worker->serial);
     tp_adopt_permit(worker);
     return true;
 }

@@ -27,6 +27,7 @@ enum counter {
     COUNT_COMPLETED,
     COUNT_CANCELLED,
     COUNT_STEALS,
+    COUNT_JOINS, /* outermost ones that nobody helped with */
     COUNTERS
 };
 
@@ -45,18 +46,22 @@ struct tpool {
     enum kind kind;
     int depth;
     size_t queue_size;
-    _Atomic int limit;          /* written under the pool lock; a root's is its parallelism */
-    _Atomic bool one_at_a_time; /* written under the pool lock: it or an ancestor is serial */
-    _Atomic bool sealed;        /* written under the pool lock: this very executor was closed */
-    _Atomic bool closing;       /* written under it and tail_lock: it or an ancestor was */
-    _Atomic bool cancelling;    /* likewise: a shutdown's deadline has passed */
-    _Atomic bool announced;     /* written under the pool lock: the pool knows of this view's queue */
-    _Atomic bool room_wanted;   /* written under tail_lock: room has notices */
+    _Atomic int limit;             /* written under the pool lock; a root's is its parallelism */
+    _Atomic bool one_at_a_time;    /* written under the pool lock: it or an ancestor is serial */
+    _Atomic bool sealed;           /* written under the pool lock: this very executor was closed */
+    _Atomic bool closing;          /* written under it and tail_lock: it or an ancestor was */
+    _Atomic bool cancelling;       /* likewise: a shutdown's deadline has passed */
+    _Atomic bool announced;        /* written under the pool lock: the pool knows of this view's queue */
+    _Atomic bool fences_starts;    /* room.h */
+    _Atomic bool much_room_wanted; /* written under tail_lock: much_room has notices */
+    _Atomic bool room_wanted;      /* written under tail_lock: room has notices */
 
     /* The bound on the queue; all under tail_lock. */
     alignas(TP_LINE) uint64_t admitted; /* outside entries, ever */
     uint64_t departed_seen;             /* a past sum of COUNT_DEPARTED */
-    struct notices room;
+    struct notices room, much_room;
+    uint64_t departed_at_offer; /* when much_room last fired */
+    struct spin_record room_spin, idle_spin;
     struct spin_record caller_spin; /* of callers from outside that wait for a result */
 
     struct queue queue;
@@ -165,12 +170,12 @@ struct worker {
     bool napped;                             /* own: its last work was a lane's sleep */
     bool stamps_each_task;                   /* own: tasks are long enough to read the clock for */
     bool may_hold_host;                      /* own: it ran the host's code last, so sleep through the host */
-    bool woke_host;                          /* own: the host has work for this CPU, so do not spin */
     bool wants_permit;                       /* lent: it waits for work and gave up its permit for that */
     uint32_t view_epoch;                     /* lent: see pool->view_epoch; 0 if it must not stay */
     uint32_t random;                         /* own */
+    uint64_t serial_at_wake;                 /* own */
     int64_t fair_turn_at;                    /* own */
-    struct spin_record search_spin, wait_spin;
+    struct spin_record search_spin, handoff_spin, wait_spin;
 
     /* Work that was picked for it; lent. */
     bool handed;
@@ -240,6 +245,10 @@ struct pool {
     struct link held_back;  /* views that must leave the last threads to others */
     struct worker *to_wake; /* by the next unlock, like due */
     struct notices due;
+    struct worker *dozer; /* see doze.h */
+    int doze_limit;       /* while there is one: held permits beyond which no worker is woken for queued work */
+    int64_t paced_at;
+    uint64_t pace_seen;
     int returns_in_a_row;
     uint32_t random;
     bool views_next;  /* whether a view or the pool's own work gets the next free permit */
@@ -289,6 +298,16 @@ struct pool {
 /* The calling thread's worker, or NULL. */
 extern TP_THREAD_LOCAL struct worker *tp_self;
 
+/* The calling thread has woken one of the host's waiters, which the host will run in this thread's
+ * stead, if it sleeps, or else only after waking another thread. */
+extern TP_THREAD_LOCAL bool tp_woke_host;
+
+static inline bool take_woke_host(void) {
+    bool woke = tp_woke_host;
+    tp_woke_host = false;
+    return woke;
+}
+
 static inline bool is_view(const tpool_t *executor) { return executor->parent != NULL; }
 static inline bool is_lane(const struct pool *pool) { return pool->root.kind == KIND_LANE; }
 static inline int limit_of(const tpool_t *executor) { return load_relaxed(&executor->limit); }
@@ -327,6 +346,11 @@ static inline struct worker *inside_worker(const tpool_t *executor) {
 /* Whether the caller is a thread of executor's pool that is in no task, as in a hook. */
 static inline bool in_hook_of(const tpool_t *executor) {
     return tp_self && tp_self->pool == executor->pool && !task_worker();
+}
+
+/* What a worker, which may be NULL, must call now and then while it spins; or NULL. */
+static inline tp_touch_fn touch_of(const struct worker *worker) {
+    return worker && worker->may_hold_host ? worker->pool->host->touch : NULL;
 }
 
 /* Whether work that is suspended on this worker is within executor. */
@@ -372,9 +396,14 @@ static inline uint32_t next_random(uint32_t *state) {
     return *state ^= *state << 5;
 }
 
-/* Sets a hint without dirtying its line when it is right already. */
+/* Sets a hint without dirtying its line when it is right already. A stale true only costs its reader a
+ * look under the lock, so only setting one needs the full order. */
 static inline void set_hint(_Atomic bool *hint, bool value) {
-    if (load_relaxed(hint) != value) atomic_store(hint, value);
+    if (load_relaxed(hint) == value) return;
+    if (value)
+        atomic_store(hint, true);
+    else
+        store_release(hint, false);
 }
 
 #endif

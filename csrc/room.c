@@ -1,5 +1,10 @@
 #include "room.h"
 
+enum {
+    SPIN_SHARE = 8,        /* a spinning submitter waits for one such share of the queue */
+    RELAXES_PER_LOOK = 96, /* each look takes a line that every start writes */
+};
+
 size_t tp_room_recount(tpool_t *executor) {
     executor->departed_seen = total(executor, COUNT_DEPARTED);
     return executor->queue_size - (executor->admitted - executor->departed_seen);
@@ -22,7 +27,10 @@ int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
     lock(&executor->queue.tail_lock);
     int result = notice_is_busy(notice) ? EBUSY : load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
     if (result == 0) {
-        set_hint(&executor->room_wanted, true);
+        bool was_wanted = atomic_exchange(&executor->room_wanted, true);
+        if (!was_wanted && !load_relaxed(&executor->fences_starts) && tp_room_recount(executor) == 0 &&
+            !tp_fence_others())
+            atomic_store(&executor->fences_starts, true);
         tp_race_point();
         if (tp_room_recount(executor) > 0)
             result = EALREADY;
@@ -34,10 +42,55 @@ int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
     return result;
 }
 
-bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice) {
-    if (!executor || !notice) return false;
+static bool disarm(tpool_t *executor, struct notices *list, tpool_notice_t *notice) {
     lock(&executor->queue.tail_lock);
-    bool disarmed = notices_disarm(&executor->room, notice);
+    bool disarmed = notices_disarm(list, notice);
     unlock(&executor->queue.tail_lock);
     return disarmed;
+}
+
+bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice) {
+    return executor && notice && disarm(executor, &executor->room, notice);
+}
+
+bool tp_much_room_disarm(tpool_t *executor, tpool_notice_t *notice) {
+    return disarm(executor, &executor->much_room, notice);
+}
+
+bool tp_room_spin(tpool_t *executor, tp_touch_fn touch) {
+    struct spin spin;
+    if (executor->pool->cpus < 2 || executor->queue_size < SMALL_QUEUE ||
+        !spin_begin(&spin, &executor->room_spin, SPIN_NS, touch))
+        return false;
+    uint64_t enough = total(executor, COUNT_DEPARTED) + executor->queue_size / SPIN_SHARE;
+    while (total(executor, COUNT_DEPARTED) < enough)
+        if (!spin_pause(&spin, RELAXES_PER_LOOK)) return false;
+    spin_paid(&spin);
+    return true;
+}
+
+int tp_much_room_arm(tpool_t *executor, tpool_notice_t *notice) {
+    if (executor->queue_size < SMALL_QUEUE) return EALREADY;
+    lock(&executor->queue.tail_lock);
+    bool waits = !load_relaxed(&executor->closing) && tp_room_recount(executor) < executor->queue_size / 2;
+    if (waits) {
+        notices_arm(&executor->much_room, notice);
+        set_hint(&executor->much_room_wanted, true);
+    }
+    unlock(&executor->queue.tail_lock);
+    return waits ? 0 : EALREADY;
+}
+
+/* One submitter may well fill the queue alone, so the next is woken only if it goes on emptying. */
+void tp_much_room_offer(tpool_t *executor) {
+    size_t half = executor->queue_size / 2;
+    if (queue_length(&executor->queue) > half || !try_lock(&executor->queue.tail_lock)) return;
+    struct notices due = {0};
+    if (tp_room_recount(executor) >= half && executor->departed_seen - executor->departed_at_offer >= half / 2) {
+        executor->departed_at_offer = executor->departed_seen;
+        notices_trip(&executor->much_room, &due);
+    }
+    set_hint(&executor->much_room_wanted, executor->much_room.first != NULL);
+    unlock(&executor->queue.tail_lock);
+    notices_fire(due);
 }

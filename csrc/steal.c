@@ -5,6 +5,8 @@
 #include "slots.h"
 #include "timeline.h"
 
+#define FLEETING_NS (2 * TP_MICROSECOND)
+
 /* With the pool lock held, which a fork in a view needs for its slots. */
 static bool steal_fork_locked(struct worker *thief, struct worker *victim, struct entry *entry) {
     lock(&victim->forks.lock);
@@ -21,9 +23,20 @@ static bool steal_fork_locked(struct worker *thief, struct worker *victim, struc
     return stolen;
 }
 
-static bool steal_fork(struct worker *thief, struct worker *victim, struct entry *entry, bool force) {
+/* An outermost join may be over sooner than its second half could travel to another CPU and back,
+ * so the thief watches it for about that long first. */
+static bool is_fleeting(struct permit *permit, struct worker *victim) {
+    if (load_relaxed(&victim->forks.top) > 0) return false;
+    uint64_t joins = load_relaxed(&permit->counts[COUNT_JOINS]);
+    for (int64_t until = tp_now() + FLEETING_NS; tp_now() < until;) tp_cpu_relax();
+    return load_relaxed(&permit->counts[COUNT_JOINS]) != joins;
+}
+
+static bool steal_fork(struct worker *thief, struct permit *permit, struct entry *entry, bool force) {
+    struct worker *victim = load_acquire(&permit->holder);
+    if (!victim) return false;
     if (force && forks_exhausted(&victim->forks)) tp_forks_force(victim);
-    if (!forks_offered(&victim->forks) || forks_exhausted(&victim->forks)) return false;
+    if (!forks_offered(&victim->forks) || forks_exhausted(&victim->forks) || is_fleeting(permit, victim)) return false;
 
     tp_race_point();
     lock(&victim->forks.lock);
@@ -67,8 +80,7 @@ enum found tp_steal(struct worker *thief, struct entry *entry, bool force) {
             trace(thief, EVENT_STEAL);
             return FOUND_ENTRY;
         }
-        struct worker *holder = load_acquire(&permit->holder);
-        if (holder && steal_fork(thief, holder, entry, force)) return FOUND_CLAIMED;
+        if (steal_fork(thief, permit, entry, force)) return FOUND_CLAIMED;
     }
     return steal_stranded(thief, entry) ? FOUND_CLAIMED : FOUND_NOTHING;
 }

@@ -116,7 +116,7 @@ int tp_try_submit_job(tpool_group_t *group, const tpool_task_t *task) {
 
 int tp_submit_job(tpool_group_t *group, const tpool_task_t *task) {
     int error = tp_try_submit_job(group, task);
-    while (error == EAGAIN && !(error = tp_event_wait(group->executor, TP_ROOM, INT64_MAX)))
+    for (bool patient = true; error == EAGAIN && !(error = tp_room_wait(group->executor, &patient, INT64_MAX));)
         error = tp_try_submit_job(group, task);
     return error;
 }
@@ -124,7 +124,7 @@ int tp_submit_job(tpool_group_t *group, const tpool_task_t *task) {
 static TP_SLOW int submit_when_room(tpool_t *executor, tpool_task_t task, int64_t timeout_ns) {
     int64_t deadline = tp_deadline(timeout_ns);
     int error = EAGAIN;
-    while (error == EAGAIN && !(error = tp_event_wait(executor, TP_ROOM, deadline)))
+    for (bool patient = true; error == EAGAIN && !(error = tp_room_wait(executor, &patient, deadline));)
         error = tp_try_submit(executor, task.fn, task.arg, task.cancel);
     return error;
 }
@@ -147,11 +147,12 @@ int tpool_submit_timed(tpool_t *executor, const tpool_task_t *task, int64_t time
 int tpool_submit_batch(tpool_t *executor, const tpool_task_t *tasks, size_t n, size_t *accepted) {
     int error = executor && (tasks || n == 0) && n <= PTRDIFF_MAX / sizeof(struct entry) / 4 ? 0 : EINVAL;
     size_t done = 0;
-    while (!error && done < n) {
+    for (bool patient = true; !error && done < n;) {
         size_t more;
         error = push(executor, (struct batch){.tasks = tasks + done, .n = n - done, .check_fns = true}, &more);
         done += more;
-        if (error == EAGAIN) error = tp_event_wait(executor, TP_ROOM, INT64_MAX);
+        patient |= more > 0;
+        if (error == EAGAIN) error = tp_room_wait(executor, &patient, INT64_MAX);
     }
     if (accepted) *accepted = done;
     return error;

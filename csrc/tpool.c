@@ -3,6 +3,7 @@
 #include "dispatch.h"
 #include "event.h"
 #include "overdraft.h"
+#include "room.h"
 #include "scope.h"
 #include "slots.h"
 #include "thread.h"
@@ -71,6 +72,9 @@ static void init_executor(tpool_t *executor, struct pool *pool, enum kind kind, 
     executor->pool = pool;
     executor->kind = kind;
     executor->queue_size = queue_size;
+    /* Starts in a view are counted with a locked instruction anyway. */
+    atomic_init(&executor->fences_starts,
+                executor != &pool->root || queue_size < SMALL_QUEUE || !load_relaxed(&pool->private_forks));
     atomic_init(&executor->one_at_a_time, kind == KIND_LANE);
     list_init(&executor->children);
     list_init(&executor->sibling);

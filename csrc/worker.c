@@ -70,9 +70,12 @@ static bool must_yield(const struct worker *worker) { return load_relaxed(&worke
 static enum found spin_for_work(struct worker *worker, struct entry *entry) {
     struct pool *pool = worker->pool;
     struct spin spin;
+    /* Whoever this thread woke in the host takes two wakes to get going, if it can run at all. */
+    bool handoff = take_woke_host();
+    struct spin_record *record = handoff ? &worker->handoff_spin : &worker->search_spin;
+    int64_t duration_ns = handoff ? 3 * SPIN_NS : SPIN_NS;
     /* Spinners may have half of the CPUs, and so none of a single one. */
-    if (worker->woke_host || 2 * load_relaxed(&pool->searching) > pool->cpus ||
-        !spin_begin(&spin, &worker->search_spin))
+    if (2 * load_relaxed(&pool->searching) > pool->cpus || !spin_begin(&spin, record, duration_ns, touch_of(worker)))
         return FOUND_NOTHING;
     /* A look takes cache lines from the threads that make work, so a pool's looks thin out. */
     int most = is_lane(pool) ? 1 : MAX_RELAXES_PER_LOOK;
@@ -99,6 +102,7 @@ static enum found take_fair_turn(struct worker *worker, struct entry *entry) {
     struct permit *permit = worker->permit;
     struct pool *pool = worker->pool;
     permit->until_fair_turn = TASKS_PER_FAIR_TURN;
+    offer_much_room(&pool->root);
 
     int64_t now = tp_coarse_now();
     worker->stamps_each_task = now != worker->fair_turn_at;
@@ -159,6 +163,7 @@ static enum found take_handed(struct worker *worker, struct entry *entry) {
 static bool change_view(struct worker *worker, struct entry *entry) {
     struct pool *pool = worker->pool;
     struct permit *permit = worker->permit;
+    offer_much_room(worker->view);
     bool busy = permit->until_fair_turn <= 0 || load_relaxed(&worker->mail) || deque_size(&permit->deque) > 0 ||
                 queue_length(&pool->root.queue) > 0;
     lock(&pool->lock);
