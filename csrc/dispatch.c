@@ -383,6 +383,8 @@ void tp_dispatch_unlock(struct pool *pool) {
         pool->config.wake(pool->config.hook_arg);
     }
     bool over = spare_permits(pool) < 0 || pool->held + pool->blocked > pool->budget;
+    if (load_relaxed(&pool->cpus_filled) != (pool->held >= pool->cpus))
+        store_relaxed(&pool->cpus_filled, pool->held >= pool->cpus);
     set_hint(&pool->yield_wanted, wanted || over || pool->drained);
     tp_pool_unlock(pool);
 }

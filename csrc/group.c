@@ -99,23 +99,23 @@ int tp_group_check(struct tpool_group *group) {
 }
 
 /* In a serial view that the waiter does not occupy, its job may start only when it is next. */
-static bool start_in_order(struct tpool_group *group, struct worker *worker, tpool_task_t *task) {
-    for (struct entry entry; tp_queue_take_if(&group->executor->queue, false, is_stale_or_of, group, &entry);)
-        if (start_entry(worker, group->executor, &entry, task)) return true;
+static bool start_in_order(struct tpool_group *group, struct worker *worker, struct entry *entry) {
+    while (tp_queue_take_if(&group->executor->queue, false, is_stale_or_of, group, entry))
+        if (start_entry(worker, group->executor, entry)) return true;
     return false;
 }
 
-static bool start_claimed(struct tpool_group *group, struct worker *worker, tpool_task_t *task) {
+static bool start_claimed(struct tpool_group *group, struct worker *worker, struct entry *entry) {
     tpool_t *executor = group->executor;
     /* In a pool the newest ticket is the one on top of the deque. Elsewhere the order is worth more. */
-    while (tp_job_claim(group, executor->kind == KIND_POOL, worker, task)) {
+    while (tp_job_claim(group, executor->kind == KIND_POOL, worker, &entry->task)) {
         sweep(executor, worker);
         if (!load_relaxed(&executor->cancelling)) {
             worker->run.group = group;
             begin_run(worker, executor);
             return true;
         }
-        tp_task_cancel(executor, task);
+        tp_task_cancel(executor, &entry->task);
         tp_job_finish(group, ESHUTDOWN);
     }
     return false;
@@ -123,9 +123,9 @@ static bool start_claimed(struct tpool_group *group, struct worker *worker, tpoo
 
 /* A task that waits for a broadcast must run its own mail, and other broadcasts' too, or two tasks
  * that broadcast at once would wait for each other. */
-static bool start_mail(struct worker *worker, tpool_task_t *task) {
-    for (struct entry ticket; tp_take_mail(worker, &ticket);)
-        if (start_entry(worker, &worker->pool->root, &ticket, task)) return true;
+static bool start_mail(struct worker *worker, struct entry *entry) {
+    while (tp_take_mail(worker, entry))
+        if (start_entry(worker, &worker->pool->root, entry)) return true;
     return false;
 }
 
@@ -134,10 +134,14 @@ static bool start_inline(struct tpool_group *group, struct worker *worker, struc
     if (broadcast ? !load_relaxed(&worker->mail) : load_relaxed(&group->unclaimed_count) == 0) return false;
     bool in_order = serial_above(group->executor) && !lends_slot(worker, group->executor);
     if (tp_scope_enter(worker, group->executor, scope, false) != 0) return false;
-    bool started = broadcast  ? start_mail(worker, task)
-                   : in_order ? start_in_order(group, worker, task)
-                              : start_claimed(group, worker, task);
-    if (!started) tp_scope_leave(worker);
+    struct entry entry;
+    bool started = broadcast  ? start_mail(worker, &entry)
+                   : in_order ? start_in_order(group, worker, &entry)
+                              : start_claimed(group, worker, &entry);
+    if (started)
+        *task = entry.task;
+    else
+        tp_scope_leave(worker);
     return started;
 }
 

@@ -173,6 +173,7 @@ struct worker {
     bool wants_permit;                       /* lent: it waits for work and gave up its permit for that */
     uint32_t view_epoch;                     /* lent: see pool->view_epoch; 0 if it must not stay */
     uint32_t random;                         /* own */
+    uint64_t pushed_seen;                    /* own */
     uint64_t serial_at_wake;                 /* own */
     int64_t fair_turn_at;                    /* own */
     struct spin_record search_spin, handoff_spin, wait_spin;
@@ -217,6 +218,7 @@ struct pool {
     /* Hints that are read per task without the lock, and written under it only on a change. */
     alignas(TP_LINE) _Atomic bool yield_wanted; /* the next worker at a boundary gives up its permit */
     _Atomic bool wakeable;                      /* new work could get a permit and a thread */
+    _Atomic bool cpus_filled;                   /* there is a holder for every CPU */
     _Atomic bool views_ready;                   /* root.ready is not empty */
     _Atomic bool any_stranded;                  /* stranded is not empty */
     _Atomic bool idle_wanted;                   /* someone waits for the pool to run dry */

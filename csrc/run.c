@@ -58,15 +58,15 @@ void tp_entry_cancel(tpool_t *executor, const struct entry *entry) {
     drop(executor, entry);
 }
 
-bool tp_start_slow(struct worker *worker, tpool_t *executor, const struct entry *entry, tpool_task_t *task) {
+bool tp_start_slow(struct worker *worker, tpool_t *executor, struct entry *entry) {
     if (load_relaxed(&executor->cancelling)) {
         drop(executor, entry);
         return false;
     }
-    *task = entry->task;
+
     if (entry->flags & ENTRY_TICKET) {
         worker->run.group = ticket_job(entry)->group;
-        if (!tp_job_redeem(ticket_job(entry), worker, task)) {
+        if (!tp_job_redeem(ticket_job(entry), worker, &entry->task)) {
             if (!is_view(executor)) count(executor, COUNT_ENDED, 1);
             return false;
         }

@@ -19,7 +19,7 @@ void tp_job_finish(struct tpool_group *group, int outcome);
 /* Wakes the group's waiters, which then look again. It unlocks the group and drops a reference. */
 void tp_group_wake_release(struct tpool_group *group);
 
-bool tp_start_slow(struct worker *worker, tpool_t *executor, const struct entry *entry, tpool_task_t *task);
+bool tp_start_slow(struct worker *worker, tpool_t *executor, struct entry *entry);
 void tp_finish_slow(struct worker *worker);
 
 static inline void begin_run(struct worker *worker, tpool_t *executor) {
@@ -27,14 +27,13 @@ static inline void begin_run(struct worker *worker, tpool_t *executor) {
     trace(worker, EVENT_TASK_BEGIN);
 }
 
-/* Makes an entry the worker's work, with the executor's slots in hand. false if nothing is to run,
- * because it was cancelled or stale. */
-TP_INLINE bool start_entry(struct worker *worker, tpool_t *executor, const struct entry *entry, tpool_task_t *task) {
+/* Makes an entry the worker's work, with the executor's slots in hand; entry->task is then what to run. false if
+ * nothing is to run, because it was cancelled or stale. */
+TP_INLINE bool start_entry(struct worker *worker, tpool_t *executor, struct entry *entry) {
     if (entry->flags & ENTRY_OUTSIDE) free_place(executor, is_view(executor) ? NULL : worker->permit);
     worker->run = (struct run){.counted = true, .ends_entry = !is_view(executor)};
     if (unlikely(entry->flags > ENTRY_OUTSIDE || load_relaxed(&executor->cancelling)))
-        return tp_start_slow(worker, executor, entry, task);
-    *task = entry->task;
+        return tp_start_slow(worker, executor, entry);
     begin_run(worker, executor);
     return true;
 }

@@ -67,6 +67,16 @@ static enum found look_everywhere(struct worker *worker, struct entry *entry, bo
 
 static bool must_yield(const struct worker *worker) { return load_relaxed(&worker->pool->yield_wanted); }
 
+/* Spinners may have half of the CPUs, and so none of a single one. And while work comes from
+ * outside, its submitter needs one too. */
+static bool has_cpu_to_spare(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    uint64_t pushed = load_relaxed(&pool->root.queue.pushed);
+    bool fed = pushed != worker->pushed_seen;
+    worker->pushed_seen = pushed;
+    return 2 * load_relaxed(&pool->searching) <= pool->cpus && !(fed && load_relaxed(&pool->cpus_filled));
+}
+
 static enum found spin_for_work(struct worker *worker, struct entry *entry) {
     struct pool *pool = worker->pool;
     struct spin spin;
@@ -74,9 +84,7 @@ static enum found spin_for_work(struct worker *worker, struct entry *entry) {
     bool handoff = take_woke_host();
     struct spin_record *record = handoff ? &worker->handoff_spin : &worker->search_spin;
     int64_t duration_ns = handoff ? 3 * SPIN_NS : SPIN_NS;
-    /* Spinners may have half of the CPUs, and so none of a single one. */
-    if (2 * load_relaxed(&pool->searching) > pool->cpus || !spin_begin(&spin, record, duration_ns, touch_of(worker)))
-        return FOUND_NOTHING;
+    if (!has_cpu_to_spare(worker) || !spin_begin(&spin, record, duration_ns, touch_of(worker))) return FOUND_NOTHING;
     /* A look takes cache lines from the threads that make work, so a pool's looks thin out. */
     int most = is_lane(pool) ? 1 : MAX_RELAXES_PER_LOOK;
     for (int relaxes = 1; spin_pause(&spin, relaxes) && !must_yield(worker) && !load_relaxed(&worker->mail);
@@ -244,14 +252,14 @@ uintptr_t tp_serve(struct worker *worker, enum counter last_as) {
         if (unlikely(worker->stamps_each_task)) store_relaxed(&worker->since, tp_coarse_now());
 
         tpool_t *executor = worker->view ? worker->view : &worker->pool->root;
-        tpool_task_t task = entry.task;
+
         if (unlikely(found == FOUND_CLAIMED))
             begin_run(worker, executor);
-        else if (!start_entry(worker, executor, &entry, &task))
+        else if (!start_entry(worker, executor, &entry))
             continue;
-        if (!task.fn) return (uintptr_t)task.arg;
+        if (!entry.task.fn) return (uintptr_t)entry.task.arg;
         worker->may_hold_host = false;
-        run_native(worker, &task);
+        run_native(worker, &entry.task);
         finish_run(worker, COUNT_COMPLETED);
     }
 }
