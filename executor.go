@@ -174,14 +174,14 @@ func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	if fn == nil {
 		return errNil("fn")
 	}
-	e.threads.shareWithC()
+	e.threads.sleeping.shareWithC()
 	return e.withRoom(context.Background(), func() syscall.Errno { return e.cSubmitNative(fn, arg) })
 }
 
 func (e *executor) Current() bool { return e.cCurrent() }
 
 func (e *executor) Native() unsafe.Pointer {
-	e.threads.shareWithC()
+	e.threads.sleeping.shareWithC()
 	return unsafe.Pointer(e.c)
 }
 

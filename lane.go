@@ -4,6 +4,7 @@ package tpool
 
 import (
 	"errors"
+	"math"
 	"runtime"
 	"syscall"
 )
@@ -31,6 +32,7 @@ func (c *LaneConfig) resolve() (*Config, *threads, error) {
 	}
 	t := newThreads(config)
 	t.sleep, t.wake = c.Sleep, c.Wake
+	t.sleeping.parkUntil.Store(math.MaxInt64)
 	return config, t, config.check()
 }
 

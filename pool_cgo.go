@@ -2,8 +2,7 @@ package tpool
 
 /*
 #cgo CFLAGS: -I${SRCDIR}/csrc
-#cgo noescape tp_loop_claim
-#cgo nocallback tp_loop_claim
+
 #cgo noescape tpool_stats_sized
 #cgo nocallback tpool_stats_sized
 
@@ -148,11 +147,7 @@ func tpoolGoWake(pool C.uintptr_t) {
 
 //export tpoolGoSleep
 func tpoolGoSleep(self C.uintptr_t, latch *C.uint32_t, timeoutNanos C.int64_t) {
-	if w := workerOf(handle(self)); w != nil && !w.threads.isSharedWithC() {
-		w.park((*uint32)(latch), time.Duration(timeoutNanos))
-	} else {
-		sleepWithoutP((*uint32)(latch), latchSleptOn, int64(timeoutNanos))
-	}
+	sleep(workerOf(handle(self)), (*uint32)(latch), time.Duration(timeoutNanos))
 }
 
 // tpoolGoTouch keeps sysmon from taking the P of a thread that spins in C, which would then queue
@@ -369,9 +364,9 @@ func (e *executor) cLoop(n int) cLoop {
 
 func (l *cLoop) claim(chunk *cChunk) bool {
 	beginCrossing()
-	claimed := C.tp_loop_claim(&l.c, &chunk.c)
+	chunk.c = C.tp_loop_claim(&l.c, chunk.c)
 	endCrossing()
-	return bool(claimed)
+	return chunk.c.lo < chunk.c.hi
 }
 
 func (c *cChunk) bounds() (lo, hi int) { return int(c.c.lo), int(c.c.hi) }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,9 @@ func procPin() int
 
 //go:linkname procUnpin runtime.procUnpin
 func procUnpin()
+
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
 
 //go:linkname getm runtime.getm
 func getm() unsafe.Pointer
@@ -43,25 +47,29 @@ func setProfLabels(labels unsafe.Pointer)
 
 // sleepWithoutP is futex(2) for a worker. One that slept in C would keep its P until sysmon took it
 // back, up to 10 ms later, while the worker that it has just woken waits for a P.
-func sleepWithoutP(word *uint32, expected uint32, timeoutNanos int64) {
-	if timeoutNanos == math.MaxInt64 {
-		blockOnFutex(word, expected, nil)
-		return
+// It returns how long it waited to get one again.
+func sleepWithoutP(word *uint32, expected uint32, timeout time.Duration) time.Duration {
+	var limit *unix.Timespec
+	if timeout != math.MaxInt64 {
+		timespec := unix.NsecToTimespec(int64(timeout))
+		limit = &timespec
 	}
-	timeout := unix.NsecToTimespec(timeoutNanos)
-	blockOnFutex(word, expected, &timeout)
+	woke := blockOnFutex(word, expected, limit)
+	return time.Duration(nanotime() - woke)
 }
 
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func blockOnFutex(word *uint32, expected uint32, timeout *unix.Timespec) {
+func blockOnFutex(word *uint32, expected uint32, timeout *unix.Timespec) (woke int64) {
 	const futexWaitPrivate = 128
 	entersyscallblock()
 	// The caller looks at the word again whatever the result.
 	_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWaitPrivate,
 		uintptr(expected), uintptr(unsafe.Pointer(timeout)), 0, 0)
+	woke = nanotime()
 	exitsyscall()
+	return woke
 }
 
 // allowPreemption clears a flag that the runtime may have left in this thread's record. A preemption

@@ -3,12 +3,9 @@
 package tpool
 
 import (
-	"math"
 	"runtime/cgo"
 	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 )
 
 // threads is what the workers of one pool or lane share on the Go side. C holds it by a cgo.Handle
@@ -19,8 +16,7 @@ type threads struct {
 	onStop      func()
 	onPanic     func(*PanicError)
 	sleep, wake func()
-	// sharedWithC is set once C may submit. Workers then sleep where it can wake them without a P.
-	sharedWithC atomic.Bool
+	sleeping    sleepPolicy
 
 	self        cgo.Handle
 	napHandle   handle
@@ -123,54 +119,11 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 	}
 }
 
-func (t *threads) shareWithC() {
-	if !t.isSharedWithC() {
-		raceHide()
-		t.sharedWithC.Store(true)
-		raceUnhide()
-	}
-}
-
-func (t *threads) isSharedWithC() bool {
-	raceHide()
-	defer raceUnhide()
-	return t.sharedWithC.Load()
-}
-
 func workerOf(h handle) *worker {
 	if h == 0 {
 		return nil
 	}
 	return tasks.get(h).(*worker)
-}
-
-// park sleeps as a goroutine. A caller that wakes it and then waits hands it its P directly, whereas
-// a thread that comes from C queues for one behind every runnable goroutine.
-func (w *worker) park(latch *uint32, timeout time.Duration) {
-	if !atomic.CompareAndSwapUint32(latch, latchSleptOn, latchInHost) {
-		return
-	}
-	if timeout != math.MaxInt64 {
-		select {
-		case <-w.woken:
-			return
-		case <-time.After(timeout):
-			if atomic.CompareAndSwapUint32(latch, latchInHost, latchSleptOn) {
-				return
-			}
-		}
-	}
-	<-w.woken
-}
-
-// A worker is in the task table so that C can name it, and finishing it ends its park.
-func (*worker) run() error { return nil }
-
-func (w *worker) finish(handle, error) ending {
-	raceHide()
-	w.woken <- struct{}{}
-	raceUnhide()
-	return wokeGoroutine
 }
 
 // catchPanic must be deferred directly.

@@ -1,45 +1,86 @@
 #include "doze.h"
 
+#include "dispatch.h"
+#include "fork.h"
+
 /* What is too short to be worth sharing. A join's second half has further to travel than a task. */
 enum { TINY_TASK_NS = 200, TINY_TASKS_PER_JOIN = 12 };
 
-struct pace {
-    uint64_t tasks; /* ended since the last look */
-    bool tiny;
-};
-
-static struct pace measure(struct pool *pool) {
+/* Whether the holders have been ending tiny work since the last look. */
+static bool pace_is_tiny(struct pool *pool) {
     uint64_t ended = total(&pool->root, COUNT_ENDED) + TINY_TASKS_PER_JOIN * total(&pool->root, COUNT_JOINS);
     int64_t now = tp_now();
-    struct pace pace = {.tasks = ended - pool->pace_seen};
-    pace.tiny = pool->held > 0 && pace.tasks * TINY_TASK_NS > (uint64_t)(now - pool->paced_at) * (uint64_t)pool->held;
+    bool tiny = (ended - pool->pace_seen) * TINY_TASK_NS > (uint64_t)(now - pool->paced_at) * (uint64_t)pool->held;
     pool->pace_seen = ended;
     pool->paced_at = now;
-    return pace;
+    return tiny;
 }
 
-static uint64_t backlog(struct pool *pool) {
-    uint64_t entries = queue_length(&pool->root.queue);
-    for (int i = 0; i < load_relaxed(&pool->permit_count); i++)
-        entries += (uint64_t)deque_size(&pool->permits[i]->deque);
-    return entries;
+/* Whether all that was waiting at the last look has been taken since. The pace cannot tell: the few
+ * tasks at the top of a deque may be the roots of millions. */
+static bool kept_up(struct pool *pool) {
+    struct queue *queue = &pool->root.queue;
+    bool kept = pool->root.load == 0 && list_empty(&pool->stranded) &&
+                (queue_length(queue) == 0 || load_relaxed(&queue->head) >= pool->tail_seen);
+    pool->tail_seen = load_relaxed(&queue->tail);
+    for (int i = 0; i < load_relaxed(&pool->permit_count); i++) {
+        struct permit *permit = pool->permits[i];
+        struct worker *holder = load_relaxed(&permit->holder);
+        uint64_t joins = load_relaxed(&permit->counts[COUNT_JOINS]);
+        bool has_forks = holder && (forks_offered(&holder->forks) || forks_exhausted(&holder->forks));
+        bool emptied = atomic_exchange(&permit->emptied, false);
+        if ((has_forks && joins == permit->joins_seen) || (!emptied && deque_size(&permit->deque) > 0)) kept = false;
+        permit->joins_seen = joins;
+    }
+    return kept;
 }
 
 bool tp_doze(struct worker *worker) {
     struct pool *pool = worker->pool;
-    if (is_lane(pool) || pool->dozer || pool->root.load > 0 || pool->held == 0) return false;
-    /* Futile wakes slow a stream down until it no longer looks tiny, so they count as well. */
-    bool woke_in_vain = load_relaxed(&worker->serial) == worker->serial_at_wake;
-    if (!measure(pool).tiny && !woke_in_vain) return false;
-    pool->dozer = worker;
+    if (is_lane(pool) || pool->root.load > 0 || pool->held == 0) return false;
+    /* Futile help slows a stream down until it no longer looks tiny, so that counts as well. */
+    bool futile = load_relaxed(&worker->serial) == worker->futile_until;
+    if (load_relaxed(&pool->dozer)) {
+        if (futile) pool->doze_limit = TP_MIN(pool->doze_limit, pool->held);
+        return false;
+    }
+    if (!pace_is_tiny(pool) && !futile) return false;
+    kept_up(pool);
+    store_relaxed(&pool->dozer, worker);
     pool->doze_limit = pool->held;
     return true;
 }
 
 bool tp_doze_again(struct worker *worker) {
     struct pool *pool = worker->pool;
-    if (pool->dozer != worker) return false;
-    struct pace pace = measure(pool);
-    if (!pace.tiny || backlog(pool) > pace.tasks || pool->root.load > 0) pool->dozer = NULL;
-    return pool->dozer;
+    if (load_relaxed(&pool->dozer) != worker) return false;
+    if (pool->held == 0 || !pace_is_tiny(pool) || !kept_up(pool)) store_relaxed(&pool->dozer, NULL);
+    return load_relaxed(&pool->dozer);
+}
+
+void tp_end_doze(struct pool *pool) {
+    if (!load_relaxed(&pool->dozer)) return;
+    lock(&pool->lock);
+    store_relaxed(&pool->dozer, NULL);
+    tp_dispatch_unlock(pool);
+}
+
+enum { CRUMBS_PER_LOOK = 32, CRUMB_NS = 1000, SHORT_STINT_NS = 10000 };
+
+void tp_note_crowded(struct worker *worker) {
+    if (tp_now() - worker->woke_at < SHORT_STINT_NS) worker->futile_until = load_relaxed(&worker->serial);
+}
+
+bool tp_lives_on_crumbs(struct worker *worker) {
+    if (++worker->crumbs < CRUMBS_PER_LOOK) return false;
+    int64_t now = tp_now();
+    uint64_t serial = load_relaxed(&worker->serial);
+    uint64_t others = total(&worker->pool->root, COUNT_ENDED) - load_relaxed(&worker->permit->counts[COUNT_ENDED]);
+    bool futile =
+        now - worker->crumbs_at < CRUMBS_PER_LOOK * CRUMB_NS && others - worker->others_seen >= CRUMBS_PER_LOOK;
+    worker->crumbs = 0;
+    worker->crumbs_at = now;
+    worker->others_seen = others;
+    if (futile) worker->futile_until = serial;
+    return futile;
 }

@@ -2,6 +2,7 @@
 
 #include "dispatch.h"
 
+#include "doze.h"
 #include "run.h"
 #include "scope.h"
 #include "slots.h"
@@ -35,16 +36,15 @@ int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
 
 /* ---- Stale tickets ---- */
 
-static void sweep_deque(struct worker *worker) {
+/* Pops the newest entry if it is a stale ticket or one of group's. */
+static bool pop_ticket(struct worker *worker, const struct tpool_group *group, struct entry *entry) {
     struct deque *deque = &worker->permit->deque;
-    for (struct entry entry; deque_pop(deque, ENTRY_WORDS, entry.words);) {
-        if (!is_stale_or_of(&entry, NULL)) {
-            deque_push(deque, ENTRY_WORDS, entry.words); /* into the room that the pop made */
-            wake_for_work(worker->pool);
-            return;
-        }
-        tp_entry_cancel(&worker->pool->root, &entry);
-    }
+    bool popped = deque_pop(deque, ENTRY_WORDS, entry->words);
+    if (deque_size(deque) == 0) note_emptied(worker->permit);
+    if (!popped || is_stale_or_of(entry, group)) return popped;
+    deque_push(deque, ENTRY_WORDS, entry->words); /* into the room that the pop made */
+    wake_for_work(worker->pool);
+    return false;
 }
 
 static void sweep_queue(tpool_t *executor) {
@@ -62,7 +62,7 @@ static void sweep_queue(tpool_t *executor) {
  * would pile them up, and cancelled tasks would keep their places in the queue. */
 static void sweep(tpool_t *executor, struct worker *worker) {
     if (worker && worker->permit && executor->kind == KIND_POOL)
-        sweep_deque(worker);
+        for (struct entry stale; pop_ticket(worker, NULL, &stale);) tp_entry_cancel(executor, &stale);
     else
         sweep_queue(executor);
 }
@@ -107,11 +107,13 @@ static bool start_in_order(struct tpool_group *group, struct worker *worker, str
 
 static bool start_claimed(struct tpool_group *group, struct worker *worker, struct entry *entry) {
     tpool_t *executor = group->executor;
-    /* In a pool the newest ticket is the one on top of the deque. Elsewhere the order is worth more. */
+    while (executor->kind == KIND_POOL && pop_ticket(worker, group, entry))
+        if (start_entry(worker, executor, entry)) return true;
+    /* In a pool the newest job has the warmest data. Elsewhere the order is worth more. */
     while (tp_job_claim(group, executor->kind == KIND_POOL, worker, &entry->task)) {
-        sweep(executor, worker);
+        if (executor->kind != KIND_POOL) sweep_queue(executor);
         if (!load_relaxed(&executor->cancelling)) {
-            worker->run.group = group;
+            worker->run = (struct run){.counted = true, .group = group};
             begin_run(worker, executor);
             return true;
         }

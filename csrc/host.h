@@ -137,8 +137,8 @@ typedef struct {
 
 tp_loop_t tp_loop_make(const tpool_t *executor, size_t n);
 
-/* Replaces the caller's last chunk, zeroed at first, with its next; false if none is left. */
-bool tp_loop_claim(tp_loop_t *loop, tp_chunk_t *chunk);
+/* A task's next chunk, given its last, which is zeroed at first. An empty one if none is left. */
+tp_chunk_t tp_loop_claim(tp_loop_t *loop, tp_chunk_t last);
 
 /* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
 

@@ -1,14 +1,17 @@
 /* A parallel loop is a cursor that any number of workers advance. Each of them first forks an
  * invitation to the next, so whatever is left of the loop is always open to a free permit, even
  * while a chunk blocks; and if none is free, the loop costs one fork. */
+#include "doze.h"
 #include "host.h"
-#include "pool.h"
 
 /* A chunk aims to take this long: far above its cost, and short enough to notice a cancellation. */
 #define CHUNK_NS (100.0F * TP_MICROSECOND)
 
 /* Near the end chunks shrink, so that all finish together, but not below this. */
 #define SMALLEST_CHUNK_NS (1.0F * TP_MICROSECOND)
+
+/* After a chunk this long, the rest of the loop is worth a wake. */
+#define WORTH_SHARING_NS (4 * TP_MICROSECOND)
 
 enum {
     MAX_GROWTH = 16,       /* from one chunk to the next; the first is a single index */
@@ -21,7 +24,7 @@ tp_loop_t tp_loop_make(const tpool_t *executor, size_t n) {
     return (tp_loop_t){.n = n, .permits = (size_t)permits};
 }
 
-static size_t next_size(const tp_loop_t *loop, const tp_chunk_t *last, size_t left, int64_t now) {
+TP_INLINE size_t next_size(const tp_loop_t *loop, const tp_chunk_t *last, size_t left, int64_t now) {
     if (last->hi == last->lo) return 1;
     float size = (float)(last->hi - last->lo);
     float per_ns = size / (float)TP_MAX(now - last->claimed_at, 1);
@@ -34,18 +37,20 @@ static size_t next_size(const tp_loop_t *loop, const tp_chunk_t *last, size_t le
 }
 
 /* The cursor is a plain size_t because the host's language has no _Atomic. It orders nothing. */
-bool tp_loop_claim(tp_loop_t *loop, tp_chunk_t *chunk) {
+TP_INLINE tp_chunk_t claim(tp_loop_t *loop, tp_chunk_t last) {
     size_t lo = __atomic_load_n(&loop->next, __ATOMIC_RELAXED);
-    if (lo == loop->n) return false;
+    if (lo == loop->n) return (tp_chunk_t){0};
     int64_t now = tp_now();
-    size_t size = next_size(loop, chunk, loop->n - lo, now);
+    if (last.hi > last.lo && now - last.claimed_at > WORTH_SHARING_NS) tp_end_doze(tp_self->pool);
+    size_t size = next_size(loop, &last, loop->n - lo, now);
     size_t hi;
     do {
         hi = lo + TP_MIN(size, loop->n - lo);
     } while (!__atomic_compare_exchange_n(&loop->next, &lo, hi, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    *chunk = (tp_chunk_t){.lo = lo, .hi = hi, .claimed_at = now};
-    return lo < hi;
+    return (tp_chunk_t){.lo = lo, .hi = hi, .claimed_at = now};
 }
+
+tp_chunk_t tp_loop_claim(tp_loop_t *loop, tp_chunk_t last) { return claim(loop, last); }
 
 struct native_loop {
     alignas(TP_LINE) tp_loop_t loop;
@@ -56,7 +61,8 @@ struct native_loop {
 
 static void run_chunks(void *arg) {
     struct native_loop *native = arg;
-    for (tp_chunk_t chunk = {0}; tp_loop_claim(&native->loop, &chunk);) native->body(chunk.lo, chunk.hi, native->arg);
+    for (tp_chunk_t chunk = {0}; chunk = claim(&native->loop, chunk), chunk.lo < chunk.hi;)
+        native->body(chunk.lo, chunk.hi, native->arg);
 }
 
 static void take_part(void *arg) {

@@ -93,6 +93,25 @@ int tp_set_thread_cpus(const int *cpus, size_t count) {
     return CPU_EQUAL(&wanted, &given) ? 0 : EINVAL;
 }
 
+void tp_steer(int id, int nth, struct steering *steering) {
+    cpu_set_t allowed;
+    _Static_assert(sizeof allowed == sizeof steering->cpus, "a steering holds a whole CPU set");
+    if (sched_getaffinity(id, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2) return;
+    int cpu = 0;
+    for (int skip = nth % CPU_COUNT(&allowed); !CPU_ISSET(cpu, &allowed) || skip-- > 0;) cpu++;
+    memcpy(steering->cpus, &allowed, sizeof allowed);
+    CPU_ZERO(&allowed);
+    CPU_SET(cpu, &allowed);
+    steering->active = sched_setaffinity(id, sizeof allowed, &allowed) == 0;
+}
+
+void tp_unsteer(struct steering *steering) {
+    cpu_set_t allowed;
+    memcpy(&allowed, steering->cpus, sizeof allowed);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    steering->active = false;
+}
+
 int tp_set_thread_nice(int nice) { return setpriority(PRIO_PROCESS, (id_t)tp_thread_id(), nice) == 0 ? 0 : errno; }
 
 int tp_thread_id(void) { return (int)syscall(SYS_gettid); }
@@ -246,6 +265,13 @@ int64_t tp_coarse_now(void) { return tp_now(); }
 bool tp_can_fence_others(void) { return false; }
 bool tp_fence_others(void) { return false; }
 void tp_unpin_thread(void) {}
+void tp_unsteer(struct steering *steering) { (void)steering; }
+
+void tp_steer(int id, int nth, struct steering *steering) {
+    (void)id;
+    (void)nth;
+    (void)steering;
+}
 int tp_affinity_cpus(void) { return online_cpus(); }
 int tp_thread_id(void) { return 0; }
 void tp_set_thread_name(const char *name) { (void)name; }

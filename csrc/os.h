@@ -42,6 +42,16 @@ void tp_set_thread_name(const char *name);
 int tp_set_thread_cpus(const int *cpus, size_t count);
 int tp_set_thread_nice(int nice);
 
+/* A thread's affinity from before tp_steer. */
+struct steering {
+    bool active;
+    uint64_t cpus[16];
+};
+
+/* Confines a sleeping thread to the nth of its CPUs, until it calls tp_unsteer. */
+void tp_steer(int id, int nth, struct steering *steering);
+void tp_unsteer(struct steering *steering);
+
 /* The OS's id of the calling thread; 0 if it has none. */
 int tp_thread_id(void);
 

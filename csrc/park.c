@@ -27,8 +27,8 @@ void tp_call_for_mail(struct worker *worker) {
 /* Sleeps until the worker is woken; false if it retires instead. */
 static bool sleep_idle(struct worker *worker, bool dozing) {
     struct pool *pool = worker->pool;
-    for (;;) {
-        int64_t timeout_ns = dozing ? DOZE_NS : worker->permanent ? INT64_MAX : pool->config.idle_timeout_ns;
+    for (int64_t doze_ns = FIRST_DOZE_NS;; doze_ns = DOZE_NS) {
+        int64_t timeout_ns = dozing ? doze_ns : worker->permanent ? INT64_MAX : pool->config.idle_timeout_ns;
         if (tp_latch_wait(&worker->latch, tp_deadline(timeout_ns))) return true;
 
         lock(&pool->lock);
@@ -75,7 +75,8 @@ bool tp_park(struct worker *worker) {
 
     if (!sleep_idle(worker, dozing) || !worker->permit) return false;
     if (load_relaxed(&worker->mail)) trace(worker, EVENT_RESUME);
-    worker->serial_at_wake = load_relaxed(&worker->serial);
+    worker->woke_at = tp_now();
+    worker->futile_until = load_relaxed(&worker->serial);
     tp_adopt_permit(worker);
     return true;
 }

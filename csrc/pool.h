@@ -93,7 +93,9 @@ struct permit {
     int64_t until_fair_turn;                            /* the holder's, like the next two */
     unsigned fair_turns;
     uint64_t spawned_at_round;
+    _Atomic bool emptied;                             /* set by the holder, cleared by the dozer */
     alignas(TP_LINE) _Atomic(struct worker *) holder; /* written under the pool lock */
+    uint64_t joins_seen;                              /* pool lock: by the dozer */
     struct permit *next_free;                         /* pool lock */
     int index;                                        /* fixed */
 };
@@ -168,14 +170,19 @@ struct worker {
     _Atomic(struct job *) mail;              /* written under the pool lock: broadcasts to run */
     bool searching;                          /* lent: counted in pool->searching */
     bool napped;                             /* own: its last work was a lane's sleep */
-    bool stamps_each_task;                   /* own: tasks are long enough to read the clock for */
+    bool has_long_tasks;                     /* own: its last few dozen took a clock tick or more */
     bool may_hold_host;                      /* own: it ran the host's code last, so sleep through the host */
+    struct steering steering;                /* lent, then the waker's */
     bool wants_permit;                       /* lent: it waits for work and gave up its permit for that */
     uint32_t view_epoch;                     /* lent: see pool->view_epoch; 0 if it must not stay */
     uint32_t random;                         /* own */
+    int64_t gather_until;                    /* own */
     uint64_t pushed_seen;                    /* own */
-    uint64_t serial_at_wake;                 /* own */
-    int64_t fair_turn_at;                    /* own */
+    uint64_t futile_until;                   /* own: the serial at which its help so far was of no use */
+    int crumbs;                              /* own, like the next two; see doze.c */
+    int64_t crumbs_at, woke_at;
+    uint64_t others_seen;
+    int64_t fair_turn_at; /* own */
     struct spin_record search_spin, handoff_spin, wait_spin;
 
     /* Work that was picked for it; lent. */
@@ -247,10 +254,10 @@ struct pool {
     struct link held_back;  /* views that must leave the last threads to others */
     struct worker *to_wake; /* by the next unlock, like due */
     struct notices due;
-    struct worker *dozer; /* see doze.h */
-    int doze_limit;       /* while there is one: held permits beyond which no worker is woken for queued work */
+    _Atomic(struct worker *) dozer; /* see doze.h; also read without the lock */
+    int doze_limit; /* while there is one: held permits beyond which no worker is woken for queued work */
     int64_t paced_at;
-    uint64_t pace_seen;
+    uint64_t pace_seen, tail_seen;
     int returns_in_a_row;
     uint32_t random;
     bool views_next;  /* whether a view or the pool's own work gets the next free permit */

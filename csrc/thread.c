@@ -81,7 +81,7 @@ static struct worker *enlist(struct pool *pool) {
     worker->permanent = permanent;
     worker->thread_id = 0;
     worker->pinned_cpu = -1;
-    worker->stamps_each_task = true;
+    worker->has_long_tasks = true;
     worker->may_hold_host = false;
     store_relaxed(&worker->since, tp_coarse_now());
     atomic_fetch_add(&pool->holds, 1);

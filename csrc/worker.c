@@ -1,6 +1,7 @@
 #include "worker.h"
 
 #include "dispatch.h"
+#include "doze.h"
 #include "park.h"
 #include "run.h"
 #include "slots.h"
@@ -11,7 +12,8 @@ enum {
      * this often; a prime, so as not to fall in step with the work. */
     TASKS_PER_FAIR_TURN = 31,
     FAIR_TURNS_PER_ROUND = 8, /* each round ends with a steal, which costs the most */
-    MAX_SHARE = 256,          /* entries that move from the queue to a deque at once */
+    MIN_SHARE = 32,
+    MAX_SHARE = 256, /* entries that move from the queue to a deque at once */
     MAX_RELAXES_PER_LOOK = 32,
 };
 
@@ -25,20 +27,32 @@ bool tp_take_mail(struct worker *worker, struct entry *ticket) {
     return true;
 }
 
+/* A worker that follows a producer closely takes the lines that it is writing, and both crawl. So
+ * after a small share, the next comes no sooner than this. A lone task is never held up. */
+#define GATHER_NS (5 * TP_MICROSECOND)
+
+static void let_stream_gather(struct worker *worker) {
+    while (worker->gather_until && tp_now() < worker->gather_until) tp_cpu_relax();
+    worker->gather_until = 0;
+}
+
 /* Takes the oldest entry of the pool's queue, and moves a share of the rest to the deque, where it
  * stays stealable. The share goes in newest first, so that the worker pops it in order. */
 static bool take_share(struct worker *worker, struct entry *entry) {
     struct pool *pool = worker->pool;
     struct queue *queue = &pool->root.queue;
     if (is_lane(pool)) return tp_queue_pop(queue, entry);
+    let_stream_gather(worker);
     if (queue_length(queue) == 0) return false;
+    /* Long tasks gain nothing from a share, and without one they start in order. */
+    if (worker->has_long_tasks) return tp_queue_pop(queue, entry);
 
     struct deque *deque = &worker->permit->deque;
     lock(&queue->head_lock);
     uint64_t head = load_relaxed(&queue->head);
-    uint64_t permits = (uint64_t)limit_of(&pool->root);
-    uint64_t share = (queue_available(queue, MAX_SHARE * permits) + permits - 1) / permits;
-    share = TP_MIN(share, MAX_SHARE);
+    uint64_t permits = load_relaxed(&pool->dozer) ? 1 : (uint64_t)limit_of(&pool->root);
+    uint64_t available = queue_available(queue, MAX_SHARE * permits);
+    uint64_t share = TP_MIN(TP_MAX(available / permits, MIN_SHARE), TP_MIN(available, MAX_SHARE));
     if (share > 1 && !deque_reserve(deque, ENTRY_WORDS, (int64_t)share - 1)) share = 1;
     if (share > 0) *entry = *queue_slot(queue, head);
     for (uint64_t i = 1; i < share; i++)
@@ -46,6 +60,8 @@ static bool take_share(struct worker *worker, struct entry *entry) {
     if (share > 1) deque_publish(deque, (int64_t)share - 1); /* first, so that it is never out of sight */
     add_owned(&queue->head, share);
     unlock(&queue->head_lock);
+    if (share > 1 && share == available && share < MAX_SHARE / 2 && pool->cpus > 1)
+        worker->gather_until = tp_now() + GATHER_NS;
     return share > 0;
 }
 
@@ -59,7 +75,9 @@ static bool take_from_views(struct worker *worker, struct entry *entry) {
 }
 
 static enum found look_everywhere(struct worker *worker, struct entry *entry, bool force) {
-    if (deque_pop(&worker->permit->deque, ENTRY_WORDS, entry->words) || take_share(worker, entry)) return FOUND_ENTRY;
+    if (deque_pop(&worker->permit->deque, ENTRY_WORDS, entry->words)) return FOUND_ENTRY;
+    note_emptied(worker->permit);
+    if (take_share(worker, entry)) return FOUND_ENTRY;
     if (is_lane(worker->pool)) return FOUND_NOTHING;
     enum found found = tp_steal(worker, entry, force);
     return found ? found : take_from_views(worker, entry) ? FOUND_ENTRY : FOUND_NOTHING;
@@ -84,7 +102,11 @@ static enum found spin_for_work(struct worker *worker, struct entry *entry) {
     bool handoff = take_woke_host();
     struct spin_record *record = handoff ? &worker->handoff_spin : &worker->search_spin;
     int64_t duration_ns = handoff ? 3 * SPIN_NS : SPIN_NS;
-    if (!has_cpu_to_spare(worker) || !spin_begin(&spin, record, duration_ns, touch_of(worker))) return FOUND_NOTHING;
+    if (!has_cpu_to_spare(worker)) {
+        tp_note_crowded(worker);
+        return FOUND_NOTHING;
+    }
+    if (!spin_begin(&spin, record, duration_ns, touch_of(worker))) return FOUND_NOTHING;
     /* A look takes cache lines from the threads that make work, so a pool's looks thin out. */
     int most = is_lane(pool) ? 1 : MAX_RELAXES_PER_LOOK;
     for (int relaxes = 1; spin_pause(&spin, relaxes) && !must_yield(worker) && !load_relaxed(&worker->mail);
@@ -113,7 +135,7 @@ static enum found take_fair_turn(struct worker *worker, struct entry *entry) {
     offer_much_room(&pool->root);
 
     int64_t now = tp_coarse_now();
-    worker->stamps_each_task = now != worker->fair_turn_at;
+    worker->has_long_tasks = now != worker->fair_turn_at;
     worker->fair_turn_at = now;
     store_relaxed(&worker->since, now);
 
@@ -219,6 +241,9 @@ static enum found at_boundary(struct worker *worker, struct entry *entry) {
 
         /* The views and the pool's own work alternate. */
         if (!was_in_view && take_from_views(worker, entry)) return FOUND_ENTRY;
+        if (!was_in_view && !is_lane(worker->pool) && deque_size(&worker->permit->deque) == 0 &&
+            tp_lives_on_crumbs(worker))
+            return FOUND_NOTHING;
     }
     return search(worker, entry);
 }
@@ -249,7 +274,7 @@ uintptr_t tp_serve(struct worker *worker, enum counter last_as) {
         enum found found = likely(next_fast(worker, &entry)) ? FOUND_ENTRY : next_slow(worker, &entry);
         if (unlikely(!found)) return 0;
         add_owned(&worker->serial, 1);
-        if (unlikely(worker->stamps_each_task)) store_relaxed(&worker->since, tp_coarse_now());
+        if (unlikely(worker->has_long_tasks)) store_relaxed(&worker->since, tp_coarse_now());
 
         tpool_t *executor = worker->view ? worker->view : &worker->pool->root;
 
