@@ -308,8 +308,8 @@ static bool dispatch_awaited(struct pool *pool) {
 /* ---- Queued work ---- */
 
 static int permits_for_queued(const struct pool *pool) {
-    return load_relaxed(&pool->dozer) ? TP_MIN(spare_permits(pool), pool->doze_limit - pool->held)
-                                      : spare_permits(pool);
+    return load_relaxed(&pool->doze.dozer) ? TP_MIN(spare_permits(pool), pool->doze.limit - pool->held)
+                                           : spare_permits(pool);
 }
 
 static void update_wakeable(struct pool *pool) {

@@ -50,7 +50,7 @@ void tp_dispatch(struct pool *pool);
 /* With the pool lock held, like the next. */
 static inline void unlist_sleeper(struct worker *worker) {
     list_remove(&worker->place);
-    if (load_relaxed(&worker->pool->dozer) == worker) store_relaxed(&worker->pool->dozer, NULL);
+    if (load_relaxed(&worker->pool->doze.dozer) == worker) store_relaxed(&worker->pool->doze.dozer, NULL);
 }
 
 static inline void wake_at_unlock(struct worker *worker) {

@@ -75,8 +75,8 @@ bool tp_park(struct worker *worker) {
 
     if (!sleep_idle(worker, dozing) || !worker->permit) return false;
     if (load_relaxed(&worker->mail)) trace(worker, EVENT_RESUME);
-    worker->woke_at = tp_now();
-    worker->futile_until = load_relaxed(&worker->serial);
+    worker->usefulness.woke_at = tp_now();
+    worker->usefulness.futile_until = load_relaxed(&worker->serial);
     tp_adopt_permit(worker);
     return true;
 }

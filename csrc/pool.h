@@ -148,6 +148,23 @@ struct scope {
     struct run run;
 };
 
+/* What a worker knows of how much its help has been worth; see doze.h. */
+struct usefulness {
+    int64_t woke_at;
+    uint64_t futile_until; /* the serial up to which it was worth nothing */
+    int crumbs;            /* tasks that it had to look for, since crumbs_at */
+    int64_t crumbs_at;
+    uint64_t others_seen; /* tasks that the other workers had ended by then */
+};
+
+/* Under the pool lock; see doze.h. */
+struct doze {
+    _Atomic(struct worker *) dozer; /* or NULL; also read without the lock */
+    int limit;                      /* held permits beyond which no worker is woken for queued work */
+    int64_t looked_at;              /* the last look, and what it saw */
+    uint64_t ended_seen, tail_seen;
+};
+
 enum state { STATE_GONE, STATE_STARTING, STATE_IDLE, STATE_HOLDING, STATE_BLOCKED, STATE_RETURNING, STATE_STOPPING };
 
 /* One thread of a pool. The record lives as long as the pool and is reused, so a thief may hold a
@@ -176,14 +193,11 @@ struct worker {
     bool wants_permit;                       /* lent: it waits for work and gave up its permit for that */
     uint32_t view_epoch;                     /* lent: see pool->view_epoch; 0 if it must not stay */
     uint32_t random;                         /* own */
-    int64_t gather_until;                    /* own */
-    uint64_t pushed_seen;                    /* own */
-    uint64_t futile_until;                   /* own: the serial at which its help so far was of no use */
-    int crumbs;                              /* own, like the next two; see doze.c */
-    int64_t crumbs_at, woke_at;
-    uint64_t others_seen;
-    int64_t fair_turn_at; /* own */
+    struct usefulness usefulness;            /* own */
     struct spin_record search_spin, handoff_spin, wait_spin;
+    int64_t gather_until; /* own, like the next two; see search.c */
+    int64_t fair_turn_at;
+    uint64_t pushed_seen;
 
     /* Work that was picked for it; lent. */
     bool handed;
@@ -254,10 +268,7 @@ struct pool {
     struct link held_back;  /* views that must leave the last threads to others */
     struct worker *to_wake; /* by the next unlock, like due */
     struct notices due;
-    _Atomic(struct worker *) dozer; /* see doze.h; also read without the lock */
-    int doze_limit; /* while there is one: held permits beyond which no worker is woken for queued work */
-    int64_t paced_at;
-    uint64_t pace_seen, tail_seen;
+    struct doze doze;
     int returns_in_a_row;
     uint32_t random;
     bool views_next;  /* whether a view or the pool's own work gets the next free permit */
