@@ -84,6 +84,20 @@ func TestGoWaitsForRoom(t *testing.T) {
 	})
 }
 
+// At a large queue a submitter first waits for much room, which here never comes.
+func TestOneStartAdmitsASubmitterToALargeQueue(t *testing.T) {
+	onEach(t, everyKind, tpool.Config{Parallelism: 1}, func(t *testing.T, ex tpool.Executor) {
+		release, rest := occupy(t, ex), newGate(t)
+		for ex.TryGo(rest.pass) == nil {
+		}
+		submitted := async(func() error { return ex.Go(nothing) })
+		awaitParked(t, 1, ".Go")
+		release()
+		require.NoError(t, receive(t, submitted))
+		require.ErrorIs(t, ex.TryGo(nothing), tpool.ErrFull)
+	})
+}
+
 func TestGoContextGivesUpWithItsContext(t *testing.T) {
 	onEach(t, everyKind, queueOfOne, func(t *testing.T, ex tpool.Executor) {
 		never := plain(t, mustNotRun(t))

@@ -68,8 +68,9 @@ static inline int wait_for_process(pid_t child) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-/* ThreadSanitizer would otherwise idle for a second at the end of each test. */
-const char *__tsan_default_options(void) { return "atexit_sleep_ms=0"; }
+/* ThreadSanitizer would otherwise idle for a second at the end of each test. Weak, as a program may
+ * have several files. */
+__attribute__((weak)) const char *__tsan_default_options(void) { return "atexit_sleep_ms=0"; }
 
 /* Runs the tests whose names contain the first argument, or all. Each has a process of its own, so
  * it starts with fresh statics and may change whatever belongs to a process. */

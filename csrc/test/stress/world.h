@@ -3,8 +3,6 @@
 #ifndef TPOOL_STRESS_WORLD_H
 #define TPOOL_STRESS_WORLD_H
 
-#pragma weak __tsan_default_options /* check.h defines it, and this program has several files */
-
 #include "../check.h"
 #include "base.h"
 #include "race_point.h"
