@@ -1,4 +1,4 @@
-//go:build cgo
+// go:build cgo
 
 /* What cgo cannot say in Go: a table of function pointers, a thread-local, and a FILE in memory. */
 #include "_cgo_export.h"
@@ -6,7 +6,8 @@
 const tp_host_t *tpool_go_host(bool race) {
     static const tp_host_t hosts[] = {
         {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch, NULL},
-        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch, tpoolGoNative},
+        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch,
+         tpoolGoNative},
     };
     return &hosts[race];
 }

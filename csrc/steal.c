@@ -68,6 +68,21 @@ static bool steal_stranded(struct worker *thief, struct entry *entry) {
     return stolen;
 }
 
+/* Thieves that came back to a well-stocked deque for each task would all queue for its top. */
+enum { BULK_STEAL = 32 };
+
+/* Moves more of the victim's entries to the thief's deque, and returns how many. */
+static int64_t steal_in_bulk(struct worker *thief, struct permit *victim) {
+    struct deque *own = &thief->permit->deque;
+    if (deque_size(&victim->deque) < INT64_C(4) * BULK_STEAL || !deque_reserve(own, ENTRY_WORDS, BULK_STEAL)) return 0;
+    int64_t moved = 0;
+    for (struct entry entry; moved < BULK_STEAL && steal_entry(victim, &entry); moved++)
+        deque_stage(own, ENTRY_WORDS, moved, entry.words);
+    deque_publish(own, moved);
+    wake_for_work(thief->pool); /* they were out of sight meanwhile */
+    return moved;
+}
+
 enum found tp_steal(struct worker *thief, struct entry *entry, bool force) {
     struct pool *pool = thief->pool;
     int permits = atomic_load(&pool->permit_count);
@@ -76,7 +91,9 @@ enum found tp_steal(struct worker *thief, struct entry *entry, bool force) {
         struct permit *permit = pool->permits[index];
         if (permit == thief->permit) continue;
         if (steal_entry(permit, entry)) {
-            add_owned(&thief->permit->counts[COUNT_STEALS], 1);
+            /* A fair turn takes just one, or the entries would only wait here instead. */
+            int64_t more = deque_size(&thief->permit->deque) == 0 ? steal_in_bulk(thief, permit) : 0;
+            add_owned(&thief->permit->counts[COUNT_STEALS], 1 + (uint64_t)more);
             trace(thief, EVENT_STEAL);
             return FOUND_ENTRY;
         }
