@@ -1,5 +1,3 @@
-// go:build cgo
-
 /* What cgo cannot say in Go: a table of function pointers, a thread-local, and a FILE in memory. */
 #include "_cgo_export.h"
 

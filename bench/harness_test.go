@@ -172,6 +172,7 @@ func spin(rounds int) int {
 	for range rounds {
 		state = state*state + 1
 	}
+	runtime.KeepAlive(state)
 	return state
 }
 

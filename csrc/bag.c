@@ -36,6 +36,10 @@ enum {
     TURN_NAP_NS = 50 * TP_MICROSECOND,
 };
 
+static inline void *as_item(uintptr_t word) {
+    return (void *)word; // NOLINT(performance-no-int-to-ptr): a deque holds words, and this one was a pointer
+}
+
 struct shard {
     struct deque deque;
 
@@ -307,7 +311,7 @@ bool tpool_bag_take(tpool_bag_t *bag, void **item) {
         end_turn(shard);
     }
     if (!popped && !steal(bag, &word)) return false;
-    *item = (void *)word;
+    *item = as_item(word);
     return true;
 }
 
@@ -317,7 +321,7 @@ bool tpool_bag_take(tpool_bag_t *bag, void **item) {
 static void *item_at(struct shard *shard, int64_t index) {
     uintptr_t word;
     deque_read(load_relaxed(&shard->deque.buffer), WIDTH, index, &word);
-    return (void *)word;
+    return as_item(word);
 }
 
 /* In a turn or a freeze. */
@@ -406,7 +410,7 @@ int tp_bag_drain(tpool_bag_t *bag, void ***items, size_t *count) {
     }
     for (struct shard *shard = first_shard(bag); shard; shard = shard->next) {
         for (uintptr_t word; deque_pop(&shard->deque, WIDTH, &word); ++*count)
-            if (items) (*items)[*count] = (void *)word;
+            if (items) (*items)[*count] = as_item(word);
         tp_deque_trim(&shard->deque, WIDTH);
         shard->reserved = 0;
     }

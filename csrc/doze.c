@@ -78,7 +78,7 @@ bool tp_lives_on_crumbs(struct worker *worker) {
     int64_t now = tp_now();
     uint64_t serial = load_relaxed(&worker->serial);
     uint64_t others = total(&worker->pool->root, COUNT_ENDED) - load_relaxed(&worker->permit->counts[COUNT_ENDED]);
-    bool futile = now - worker->usefulness.crumbs_at < CRUMBS_PER_LOOK * CRUMB_NS &&
+    bool futile = now - worker->usefulness.crumbs_at < (int64_t)CRUMBS_PER_LOOK * CRUMB_NS &&
                   others - worker->usefulness.others_seen >= CRUMBS_PER_LOOK;
     worker->usefulness.crumbs = 0;
     worker->usefulness.crumbs_at = now;

@@ -51,8 +51,10 @@ static bool needs_steering(const struct pool *pool, const struct worker *woken) 
 void tp_pool_unlock(struct pool *pool) {
     struct worker *to_wake = pool->to_wake;
     struct notices due = pool->due;
+    tpool_t *to_free = pool->to_free;
     bool steers = to_wake && needs_steering(pool, to_wake);
     pool->to_wake = NULL;
+    pool->to_free = NULL;
     pool->due = (struct notices){0};
     unlock(&pool->lock);
     if (steers) tp_steer(to_wake->thread_id, to_wake->permit->index, &to_wake->steering);
@@ -61,4 +63,9 @@ void tp_pool_unlock(struct pool *pool) {
         tp_latch_open(&worker->latch);
     }
     notices_fire(due);
+    for (tpool_t *view = to_free, *next; view; view = next) {
+        next = view->next_unused;
+        free(view->queue.ring);
+        free(view);
+    }
 }

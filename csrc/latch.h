@@ -10,7 +10,7 @@ void tp_latch_open(_Atomic uint32_t *latch);
 /* Waits until the latch is open and closes it again; false if the deadline passes first. */
 bool tp_latch_wait(_Atomic uint32_t *latch, int64_t deadline);
 
-/* Takes the lock off the pool, then wakes the workers and fires the notices that became due under
+/* Takes the lock off the pool, then wakes the workers, fires the notices and frees the views that became due under
  * it, so that nobody wakes only to find the lock held. */
 struct pool;
 void tp_pool_unlock(struct pool *pool);

@@ -78,6 +78,7 @@ struct tpool {
     int started;           /* unfinished tasks of this very view */
     int load;              /* started tasks and announced queues of the views at and below here */
     struct notices idle;
+    tpool_t *next_unused;
     uint64_t completed_below, cancelled_below; /* by views that are gone */
     uint64_t transfers, overdrafts;            /* at and below here */
     _Atomic(struct worker *) occupant;         /* of a lane, or of an in-flight view's latest slot */
@@ -266,7 +267,8 @@ struct pool {
     struct link lenders;    /* waiters that hold an in-flight slot which their jobs need */
     struct link stranded;   /* blocked workers that have forks */
     struct link held_back;  /* views that must leave the last threads to others */
-    struct worker *to_wake; /* by the next unlock, like due */
+    struct worker *to_wake; /* by the next unlock, like the next two */
+    tpool_t *to_free;
     struct notices due;
     struct doze doze;
     int returns_in_a_row;

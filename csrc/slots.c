@@ -48,14 +48,14 @@ void tp_views_release_held(struct pool *pool) {
     views_changed(pool);
 }
 
-static void free_unused(tpool_t *view) {
+static void discard_unused(tpool_t *view) {
     while (is_view(view) && atomic_load(&view->refs) == 0 && view->load == 0 && list_empty(&view->children)) {
         tpool_t *parent = view->parent;
         parent->completed_below += view->completed_below + total(view, COUNT_COMPLETED);
         parent->cancelled_below += view->cancelled_below + total(view, COUNT_CANCELLED);
         list_remove(&view->sibling);
-        free(view->queue.ring);
-        free(view);
+        view->next_unused = view->pool->to_free;
+        view->pool->to_free = view;
         view = parent;
     }
 }
@@ -66,7 +66,7 @@ void tp_view_add_load(tpool_t *view, int change) {
         level->load += change;
         if (level->load == 0) notices_trip_all(&level->idle, &view->pool->due);
     }
-    free_unused(view);
+    discard_unused(view);
 }
 
 /* Returns the change in load. A producer pushes, unlocks and reads announced; this clears

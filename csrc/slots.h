@@ -19,13 +19,13 @@ enum slots {
 bool tp_slots_free(tpool_t *view, enum slots which, const struct worker *worker);
 void tp_slots_take(tpool_t *view, enum slots which, struct worker *worker);
 
-/* Giving back the last in-flight slots may free the view. */
+/* Giving back the last in-flight slots may discard the view, which the unlock then frees. */
 void tp_slots_give(tpool_t *view, enum slots which, struct worker *worker);
 
 /* Picks the next task below from, by turns, and gives worker its slots. false if none may start. */
 bool tp_slots_pick(tpool_t *from, struct worker *worker, struct entry *entry);
 
-/* Brings a view's turn up to date with its queue and its limit. It may free the view. */
+/* Brings a view's turn up to date with its queue and its limit. It may discard the view. */
 void tp_view_review(tpool_t *view);
 
 /* Keeps a view in memory, and from being idle, between a change of +1 and one of -1. */

@@ -25,10 +25,9 @@ static void note_write(const volatile void *address) {
     if (last) shared_writes++;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses): the compiler's
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler's
 // names
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-// NOLINTBEGIN(misc-unused-parameters)
 #define PLAIN(size)                                                                                                    \
     void __tsan_read##size(void *at) {}                                                                                \
     void __tsan_write##size(void *at) { note_write(at); }
@@ -85,8 +84,7 @@ void __wrap_tp_futex_wake(_Atomic uint32_t *word) {
 }
 
 static void nothing(void *arg) {}
-// NOLINTEND(misc-unused-parameters)
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static tpool_t *executor;
 

@@ -150,7 +150,7 @@ static size_t stack_to_use;
 static void use_the_stack(UNUSED void *arg) {
     volatile char frame[stack_to_use];
     for (size_t i = sizeof frame; i > 0; i -= 1024) frame[i - 1] = 1;
-    CHECK_EQUAL(frame[1023], 1);
+    CHECK_EQUAL(frame[1023], 1); // NOLINT(clang-analyzer-core.CallAndMessage): the size is a multiple of 1024
 }
 
 static void every_thread_has_the_stack_size(void) {

@@ -59,13 +59,15 @@ void ctest_write_to_closed_pipe(void *state) {
 
 void ctest_segfault(void *state) {
     void *volatile *volatile nowhere = NULL;
-    *nowhere = state;
+    *nowhere = state; // NOLINT(clang-analyzer-core.NullDereference): the purpose
 }
 
 void ctest_abort(void *state) {
     (void)state;
     abort();
 }
+
+void ctestCall(uintptr_t handle); /* exported by Go */
 
 static void *call_go(void *handle) {
     ctestCall(*(uintptr_t *)handle);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "test/stress/race_point.c"
+#include "test/stress/race_point.c" // NOLINT(bugprone-suspicious-include): cgo compiles only this folder
 
 enum { LOOP_SIZE = 64 };
 

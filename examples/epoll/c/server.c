@@ -128,6 +128,7 @@ static void answer_status(struct server *server, struct client *client) {
 static void submit_waiting(struct server *server) {
     struct client *client;
     while (!server->awaiting_room && (client = TAILQ_FIRST(&server->waiting))) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE changes the head
         int error = tpool_completions_submit(server->completions, server->pool, hash_file, client);
         if (error == EAGAIN) {
             server->awaiting_room = tpool_notify_room(server->pool, &server->notice) == 0;
