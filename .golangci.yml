@@ -6,6 +6,8 @@ linters:
     misspell:
       ignore-rules: [cancelled, cancelling, labelled]
   exclusions:
+    rules:
+      - {path: _test\.go, linters: [errorlint], text: non-wrapping}
     presets: [std-error-handling]
 formatters:
   enable: [gofmt]

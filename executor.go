@@ -4,6 +4,7 @@ package tpool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -130,7 +131,9 @@ func (e *executor) withRoom(ctx context.Context, try func() syscall.Errno) error
 // place that no other waiter has been told of.
 func (e *executor) whenRoom(ctx context.Context, try func() syscall.Errno) error {
 	for event := eventMuchRoom; ; event = eventRoom {
-		if err := e.await(ctx, event); err != nil {
+		// Places may have freed unannounced during the wait for many, so a deadline still gets its try.
+		err := e.await(ctx, event)
+		if err != nil && (event == eventRoom || !errors.Is(err, context.DeadlineExceeded)) {
 			return err
 		}
 		if result := try(); result != syscall.EAGAIN {

@@ -228,7 +228,7 @@ func (j *jobs) help(group cGroup, how awaitFlags, interrupted *uint32) syscall.E
 	exiting := true
 	defer func() {
 		if exiting { // a job's runtime.Goexit ends this task too, but only after the other jobs
-			j.help(group, 0, nil)
+			_ = j.help(group, 0, nil)
 		}
 	}()
 	for ; ; how &^= firstStep {

@@ -30,8 +30,7 @@ import (
 )
 
 // This file is the only one that crosses to C, and decides nothing; csrc/host.h documents the calls.
-// Each crossing is hidden from the race detector (see race.go), and e.crossed ends it, which also
-// keeps e, and so its C memory, alive until then.
+// Each crossing is hidden from the race detector (see race.go).
 
 type (
 	cExecutor  = *C.tpool_t
@@ -102,9 +101,14 @@ func shown(callback func()) {
 	callback()
 }
 
-func (e *executor) crossed(result C.int) syscall.Errno {
+// endCrossing also keeps e, and so its C memory, alive until the call has returned.
+func (e *executor) endCrossing() {
 	endCrossing()
 	runtime.KeepAlive(e)
+}
+
+func (e *executor) crossed(result C.int) syscall.Errno {
+	e.endCrossing()
 	return syscall.Errno(result)
 }
 
@@ -217,7 +221,7 @@ func (e *executor) cLimit(inFlight bool, n, queueSize int) (cExecutor, syscall.E
 		kind = C.TPOOL_LIMIT_IN_FLIGHT
 	}
 	beginCrossing()
-	defer e.crossed(0)
+	defer e.endCrossing()
 	view, err := C.tpool_limit(e.c, kind, C.int(n), cQueueSize(queueSize))
 	return view, errnoIf(view == nil, err)
 }
@@ -234,25 +238,29 @@ func (e *executor) cMayWait() syscall.Errno {
 	beginCrossing()
 	return e.crossed(C.tp_host_may_wait(e.c))
 }
-func (e *executor) cBeginClose()   { beginCrossing(); e.crossed(C.tpool_begin_close(e.c)) }
-func (e *executor) cJoinThreads()  { beginCrossing(); e.crossed(C.tpool_close(e.c)) }
-func (e *executor) cCancelQueued() { beginCrossing(); C.tp_host_cancel_queued(e.c); e.crossed(0) }
+func (e *executor) cBeginClose()   { beginCrossing(); C.tpool_begin_close(e.c); e.endCrossing() }
+func (e *executor) cJoinThreads()  { beginCrossing(); C.tpool_close(e.c); e.endCrossing() }
+func (e *executor) cCancelQueued() { beginCrossing(); C.tp_host_cancel_queued(e.c); e.endCrossing() }
 func cRelease(c cExecutor)         { beginCrossing(); C.tpool_release(c); endCrossing() }
 func cAbandon()                    { beginCrossing(); C.tp_host_abandon(); endCrossing() }
 
 func (e *executor) cArm(event cEvent, h handle) (cNotice, syscall.Errno) {
 	beginCrossing()
-	defer e.crossed(0)
+	defer e.endCrossing()
 	notice, err := C.tp_host_arm(e.c, event, C.uintptr_t(h))
 	return notice, errnoIf(notice == nil, err)
 }
 
 func (e *executor) cDisarm(n cNotice) bool {
 	beginCrossing()
-	defer e.crossed(0)
+	defer e.endCrossing()
 	return bool(C.tp_host_disarm(n))
 }
-func (e *executor) cFreeNotice(n cNotice) { beginCrossing(); C.free(unsafe.Pointer(n)); e.crossed(0) }
+func (e *executor) cFreeNotice(n cNotice) {
+	beginCrossing()
+	C.free(unsafe.Pointer(n))
+	e.endCrossing()
+}
 
 // ---- On a worker ----
 
@@ -278,7 +286,7 @@ func cWorker() handle { beginCrossing(); defer endCrossing(); return handle(C.tp
 
 func (e *executor) cCurrent() bool {
 	beginCrossing()
-	defer e.crossed(0)
+	defer e.endCrossing()
 	return bool(C.tpool_current(e.c))
 }
 
@@ -309,7 +317,7 @@ func (e *executor) cCall(h handle, done *uint32) syscall.Errno {
 
 func (e *executor) cGroup(ofMany bool) cGroup {
 	beginCrossing()
-	defer e.crossed(0)
+	defer e.endCrossing()
 	return C.tp_host_group(e.c, C.bool(ofMany))
 }
 
@@ -329,7 +337,7 @@ func (e *executor) cGroupAwait(g cGroup, how awaitFlags, interrupted *uint32) (h
 	return e.stepped(C.tp_host_group_await(g, how, (*C.uint32_t)(interrupted)))
 }
 
-func (e *executor) cGroupCancel(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); e.crossed(0) }
+func (e *executor) cGroupCancel(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); e.endCrossing() }
 func cGroupInterrupt(g cGroup)            { beginCrossing(); C.tp_host_group_interrupt(g); endCrossing() }
 func cGroupDrop(g cGroup)                 { beginCrossing(); C.tp_host_group_drop(g); endCrossing() }
 func cCallEnd()                           { beginCrossing(); C.tp_host_call_end(); endCrossing() }
@@ -345,7 +353,7 @@ func cCallBegin(g cGroup) syscall.Errno {
 func (e *executor) cFork(h handle) cFork {
 	beginCrossing()
 	how := C.tp_host_fork(e.c, C.uintptr_t(h))
-	e.crossed(0)
+	e.endCrossing()
 	return how
 }
 
@@ -358,7 +366,7 @@ func cJoin(first bool) (handle, syscall.Errno) {
 
 func (e *executor) cLoop(n int) cLoop {
 	beginCrossing()
-	defer e.crossed(0)
+	defer e.endCrossing()
 	return cLoop{C.tp_loop_make(e.c, C.size_t(n))}
 }
 
@@ -416,7 +424,8 @@ func histogramOf(c *C.tpool_histogram_t) Histogram {
 func (e *executor) cStats() Stats {
 	var c C.tpool_stats_t
 	beginCrossing()
-	e.crossed(C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t))
+	C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t)
+	e.endCrossing()
 	return Stats{
 		Threads: int(c.threads), Running: int(c.running), Blocked: int(c.blocked), Returning: int(c.returning),
 		Queued: int(c.queued), Completed: uint64(c.completed), Cancelled: uint64(c.cancelled),

@@ -17,7 +17,7 @@ import (
 // if the waker runs on, and a waker in C must get a P first.
 //
 // So a lane, whose callers wait, parks. A pool uses futexes until that has cost it a long wait. An
-// executor that C may submit to never parks.
+// executor that C may submit to begins no more parks.
 type sleepPolicy struct {
 	parkUntil   atomic.Int64 // on nanotime's clock
 	sharedWithC atomic.Bool

@@ -40,11 +40,13 @@ int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
 static bool pop_ticket(struct worker *worker, const struct tpool_group *group, struct entry *entry) {
     struct deque *deque = &worker->permit->deque;
     bool popped = deque_pop(deque, ENTRY_WORDS, entry->words);
+    if (popped && !is_stale_or_of(entry, group)) {
+        deque_push(deque, ENTRY_WORDS, entry->words); /* into the room that the pop made */
+        wake_for_work(worker->pool);
+        return false;
+    }
     if (deque_size(deque) == 0) note_emptied(worker->permit);
-    if (!popped || is_stale_or_of(entry, group)) return popped;
-    deque_push(deque, ENTRY_WORDS, entry->words); /* into the room that the pop made */
-    wake_for_work(worker->pool);
-    return false;
+    return popped;
 }
 
 static void sweep_queue(tpool_t *executor) {
