@@ -144,7 +144,7 @@ func (l eventLoop) turn() {
 
 // post returns once the loop has taken the event.
 func (l eventLoop) post(t *testing.T, event func()) {
-	receive(t, async(infallible(func() { l.events <- event })))
+	assert.NoError(t, receive(t, async(infallible(func() { l.events <- event }))))
 }
 
 func (l eventLoop) wake() {

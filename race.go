@@ -4,6 +4,7 @@ package tpool
 
 import (
 	"runtime"
+	"time"
 	"unsafe"
 )
 
@@ -11,6 +12,10 @@ import (
 // races between tasks, and sees nothing of what C does synchronise. So the package hides its own
 // crossings and bookkeeping, and states the edges that it promises.
 const raceEnabled = true
+
+// The first timer initializes package time under a sync.Once, which a hidden worker must not be the
+// one to run.
+func init() { time.NewTimer(time.Hour).Stop() }
 
 func raceHide()   { runtime.RaceDisable() }
 func raceUnhide() { runtime.RaceEnable() }

@@ -3,8 +3,9 @@
 
 enum { ROUNDS = 40, STEPS = 2000, TASKS_PER_STEP = 8, TREE_DEPTH = 60 };
 
-enum stream { OF_JOINS, OF_TASKS };
-#define TEST_EACH_STREAM(test) TEST_WITH(test, OF_JOINS), TEST_WITH(test, OF_TASKS)
+enum stream { OF_JOINS, OF_TASKS, OF_TASKS_AND_CANCELS };
+#define TEST_EACH_STREAM(test)                                                                                         \
+    TEST_WITH(test, OF_JOINS), TEST_WITH(test, OF_TASKS), TEST_WITH(test, OF_TASKS_AND_CANCELS)
 
 static tpool_group_t *group;
 static _Atomic bool helped;
@@ -17,6 +18,12 @@ static void step(void) {
     }
     for (int i = 0; i < TASKS_PER_STEP; i++) CHECK_OK(tpool_group_submit(group, &(tpool_task_t){.fn = do_nothing}));
     CHECK_OK(tpool_group_wait(group));
+    if (test_variant != OF_TASKS_AND_CANCELS) return;
+    /* The cancel's sweep takes whatever else is on the deque, and puts it back. */
+    tpool_group_t *doomed = new_group(root);
+    CHECK_OK(tpool_group_submit(doomed, &(tpool_task_t){.fn = do_nothing}));
+    tpool_group_cancel(doomed);
+    tpool_group_release(doomed);
 }
 
 static void stream(void) {
