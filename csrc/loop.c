@@ -24,30 +24,38 @@ tp_loop_t tp_loop_make(const tpool_t *executor, size_t n) {
     return (tp_loop_t){.n = n, .permits = (size_t)permits};
 }
 
-TP_INLINE size_t next_size(const tp_loop_t *loop, const tp_chunk_t *last, size_t left, int64_t now) {
-    if (last->hi == last->lo) return 1;
-    float size = (float)(last->hi - last->lo);
-    float per_ns = size / (float)TP_MAX(now - last->claimed_at, 1);
-    float permits = (float)loop->permits;
-    float smallest = TP_MIN(per_ns * SMALLEST_CHUNK_NS, (float)loop->n / (SHARES_PER_PERMIT * permits));
-    float share = TP_MAX((float)left / (SHARES_PER_PERMIT * permits), smallest);
+struct plan {
+    size_t size;
+    int64_t timed_from; /* 0: the rest of the loop is too quick to be worth timing */
+};
+
+TP_INLINE struct plan plan_chunk(const tp_loop_t *loop, tp_chunk_t last, size_t left) {
+    if (last.hi == last.lo) return (struct plan){1, tp_now()};
+    if (!last.claimed_at) return (struct plan){last.hi - last.lo, 0};
+    int64_t now = tp_now();
+    if (now - last.claimed_at > WORTH_SHARING_NS) tp_end_doze(tp_self->pool);
+
+    float size = (float)(last.hi - last.lo);
+    float per_ns = size / (float)TP_MAX(now - last.claimed_at, 1);
+    float shares = SHARES_PER_PERMIT * (float)loop->permits;
+    float largest = (float)loop->n / shares;
+    float smallest = per_ns * SMALLEST_CHUNK_NS;
     float paced = TP_MIN(per_ns * CHUNK_NS, size * MAX_GROWTH);
-    size_t next = (size_t)TP_MIN(paced, share);
-    return TP_MAX(next, 1);
+    if (largest <= TP_MIN(smallest, paced)) return (struct plan){TP_MAX((size_t)largest, 1), 0};
+    size_t next = (size_t)TP_MIN(paced, TP_MAX((float)left / shares, smallest));
+    return (struct plan){TP_MAX(next, 1), now};
 }
 
 /* The cursor is a plain size_t because the host's language has no _Atomic. It orders nothing. */
 TP_INLINE tp_chunk_t claim(tp_loop_t *loop, tp_chunk_t last) {
     size_t lo = __atomic_load_n(&loop->next, __ATOMIC_RELAXED);
     if (lo == loop->n) return (tp_chunk_t){0};
-    int64_t now = tp_now();
-    if (last.hi > last.lo && now - last.claimed_at > WORTH_SHARING_NS) tp_end_doze(tp_self->pool);
-    size_t size = next_size(loop, &last, loop->n - lo, now);
+    struct plan plan = plan_chunk(loop, last, loop->n - lo);
     size_t hi;
     do {
-        hi = lo + TP_MIN(size, loop->n - lo);
+        hi = lo + TP_MIN(plan.size, loop->n - lo);
     } while (!__atomic_compare_exchange_n(&loop->next, &lo, hi, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    return (tp_chunk_t){.lo = lo, .hi = hi, .claimed_at = now};
+    return (tp_chunk_t){.lo = lo, .hi = hi, .claimed_at = plan.timed_from};
 }
 
 tp_chunk_t tp_loop_claim(tp_loop_t *loop, tp_chunk_t last) { return claim(loop, last); }
