@@ -41,7 +41,10 @@ static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
     tpool_t *view = view_or_null(executor);
     lock(&pool->lock);
     tp_slots_give(worker->view, SLOTS_RUNNING, worker);
-    int error = fresh && !tp_admits_inside(executor, worker) ? ESHUTDOWN : may_enter(worker, view, fresh) ? 0 : EBUSY;
+    int error = 0;
+    /* A task is a task of every executor above its own too, and its joins there must not fail. */
+    if (!is_within(worker->scopes->executor, executor))
+        error = fresh && !tp_admits_inside(executor, worker) ? ESHUTDOWN : may_enter(worker, view, fresh) ? 0 : EBUSY;
     if (error) {
         tp_slots_take(worker->view, SLOTS_RUNNING, worker);
         tp_pool_unlock(pool);

@@ -195,7 +195,7 @@ void tpool_blocking_end(void);
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg);
 
 /* Runs a and b, in parallel if a permit is free, and returns after both. They may run one after
- * the other, so neither may wait for the other. It cannot fail in a task of executor. */
+ * the other, so neither may wait for the other. It cannot fail in a task of executor or of a view below it. */
 int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg);
 
 /* Calls body on disjoint ranges that cover [0, n), sized by how long they take. */

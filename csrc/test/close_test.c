@@ -237,6 +237,20 @@ static void a_late_shutdown_lets_started_joins_and_loops_finish(void) {
     CHECK_EQUAL(ran, 101);
 }
 
+static void hold_then_loop_on_the_root(void *gate) {
+    hold(gate);
+    CHECK_OK(tpool_for(root, 100, count_indices, NULL));
+}
+
+static void a_late_shutdown_lets_a_views_task_loop_on_its_pool(void) {
+    set_up(0);
+    start(executor, hold_then_loop_on_the_root, NULL);
+    CHECK_EQUAL(tpool_shutdown(root, 0), ETIMEDOUT);
+    gate_open(&proceed);
+    tear_down();
+    CHECK_EQUAL(ran, 100);
+}
+
 /* ---- Release ---- */
 
 static void the_last_release_drains_and_stops(void) {
@@ -293,7 +307,8 @@ TEST_MAIN(TEST_EACH_SHAPE(a_closed_handle_stays_valid_and_others_work),
           TEST_EACH_SHAPE(a_shutdown_in_time_cancels_nothing),
           TEST_EACH_SHAPE(a_late_shutdown_cancels_what_has_not_started),
           TEST_YIELDING(a_late_shutdown_lets_blocked_and_returning_tasks_finish),
-          TEST_EACH_SHAPE(a_late_shutdown_lets_started_joins_and_loops_finish), TEST(the_last_release_drains_and_stops),
+          TEST_EACH_SHAPE(a_late_shutdown_lets_started_joins_and_loops_finish),
+          TEST_EACH_SHAPE(a_late_shutdown_lets_a_views_task_loop_on_its_pool), TEST(the_last_release_drains_and_stops),
           TEST_EACH_SHAPE(a_task_may_release_the_last_handle),
           TEST_WITH(a_released_view_still_runs_and_counts, ON_NESTED_VIEWS),
           TEST(a_close_waits_for_a_views_first_task_if_it_was_accepted))
