@@ -124,11 +124,11 @@ static void answer_status(struct server *server, struct client *client) {
     hang_up(server, client);
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE changes the head
 /* Submits in order until the queue is full, and then asks to hear of room. The loop never waits. */
 static void submit_waiting(struct server *server) {
     struct client *client;
     while (!server->awaiting_room && (client = TAILQ_FIRST(&server->waiting))) {
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE changes the head
         int error = tpool_completions_submit(server->completions, server->pool, hash_file, client);
         if (error == EAGAIN) {
             server->awaiting_room = tpool_notify_room(server->pool, &server->notice) == 0;
@@ -138,6 +138,7 @@ static void submit_waiting(struct server *server) {
         if (error) answer(server, client, error);
     }
 }
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 /* The notice, on any thread. */
 static void signal_room(void *arg) {
