@@ -201,8 +201,9 @@ func TestPanicOfWakeEndsTheProgram(t *testing.T) {
 		loop, config := newEventLoop()
 		config.Wake = plain(t, explode)
 		lane := newLane(t, config)
-		loop.post(t, nothing)
-		require.NoError(t, errors.Join(lane.Go(nothing), lane.Close()))
+		// From a handler, so that the lane is sure to be in Sleep and to need a wake.
+		loop.post(t, func() { assert.NoError(t, lane.Go(nothing)) })
+		require.NoError(t, lane.Close())
 	})
 	assert.Regexp(t, "panic: .*boom", output)
 }
