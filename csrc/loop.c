@@ -4,8 +4,9 @@
 #include "doze.h"
 #include "host.h"
 
-/* A chunk aims to take this long: far above its cost, and short enough to notice a cancellation. */
-#define CHUNK_NS (100.0F * TP_MICROSECOND)
+/* A chunk aims to take this long: short enough to notice a cancellation, and long enough that two CPUs
+ * seldom work on neighbouring indices, whose lines their prefetchers would fight over. */
+#define CHUNK_NS (1000.0F * TP_MICROSECOND)
 
 /* Near the end chunks shrink, so that all finish together, but not below this. */
 #define SMALLEST_CHUNK_NS (1.0F * TP_MICROSECOND)
