@@ -69,7 +69,6 @@ int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
     if (error) return error == EBUSY ? submit_and_wait(executor, fn, arg) : error;
     begin_run(worker, executor);
     fn(arg);
-    finish_run(worker, COUNT_COMPLETED);
-    tp_scope_leave(worker);
+    tp_scope_finish(worker, COUNT_COMPLETED);
     return 0;
 }

@@ -93,7 +93,7 @@ void tp_forks_force(struct worker *victim) {
 
 struct fork *tp_fork_peek(struct worker *victim) {
     struct forks *forks = &victim->forks;
-    return forks_offered(forks) && !forks_exhausted(forks) ? &forks->stack[load_relaxed(&forks->top)] : NULL;
+    return forks_stealable(forks) ? &forks->stack[load_relaxed(&forks->top)] : NULL;
 }
 
 tpool_task_t tp_fork_take(struct worker *victim, struct worker *thief) {

@@ -45,6 +45,9 @@ static inline bool forks_exhausted(struct forks *forks) {
 }
 static inline bool forks_offered(struct forks *forks) { return atomic_load(&forks->top) < atomic_load(&forks->bottom); }
 
+/* Anyone: whether the oldest fork is public. It is certain only under the lock. */
+static inline bool forks_stealable(struct forks *forks) { return forks_offered(forks) && !forks_exhausted(forks); }
+
 /* Owner: pushes at index, the present bottom, which is below capacity. true if the fork is public,
  * and the caller must then call tp_fork_publish. */
 TP_INLINE bool fork_push(struct forks *forks, size_t index, tpool_fn fn, void *arg, tpool_t *executor) {

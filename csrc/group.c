@@ -1,7 +1,6 @@
 #include "group.h"
 
 #include "dispatch.h"
-
 #include "doze.h"
 #include "run.h"
 #include "scope.h"
@@ -238,8 +237,7 @@ int tpool_group_wait(tpool_group_t *group) {
             task.fn(task.arg);
         else /* the host's broadcast, in the mail of a C task's worker */
             worker->pool->host->run((uintptr_t)task.arg);
-        finish_run(worker, COUNT_COMPLETED);
-        tp_scope_leave(worker);
+        tp_scope_finish(worker, COUNT_COMPLETED);
     }
     lock(&group->lock);
     int outcome = group->outcome;

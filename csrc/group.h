@@ -10,8 +10,8 @@ int tp_group_check(struct tpool_group *group);
 /* One step of a wait for the group by worker, which is NULL unless the caller is a task:
  *
  *   0            the group is finished
- *   EINPROGRESS  the caller must run task, which is begun above scope, and then call finish_run
- *                and tp_scope_leave
+ *   EINPROGRESS  the caller must run task, which is begun above scope, and then call
+ *                tp_scope_finish
  *   EINTR        *interrupt is set; whoever sets it must then call tp_group_interrupt
  *
  * interrupt may be NULL. So may scope, and then nothing runs inline. */

@@ -89,8 +89,7 @@ static void return_scope(struct worker *worker, struct scope *scope) {
 void tp_host_leave(unsigned last) {
     struct worker *worker = tp_self;
     struct scope *scope = worker->scopes;
-    finish_run(worker, counter_for(last));
-    tp_scope_leave(worker);
+    tp_scope_finish(worker, counter_for(last));
     return_scope(worker, scope);
 }
 
@@ -98,8 +97,7 @@ void tp_host_leave(unsigned last) {
 static bool ran_native(struct worker *worker, const tpool_task_t *task) {
     if (!task->fn) return false;
     run_native(worker, task);
-    finish_run(worker, COUNT_COMPLETED);
-    tp_scope_leave(worker);
+    tp_scope_finish(worker, COUNT_COMPLETED);
     return true;
 }
 

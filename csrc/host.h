@@ -34,8 +34,8 @@ typedef struct {
     uintptr_t sleep; /* the handle of a lane's event loop, or 0 */
     int cpus;        /* on which host code can run at once */
     bool lane;
-    /* The threads get their settings only in tp_host_arrive. Until then the host may clone its own
-     * threads from them, but then it alone hears of a refusal in time. */
+    /* The threads get their settings only in tp_host_arrive, when the host can no longer clone its own
+     * threads from them. A refusal then comes from tp_host_start_error rather than from this call. */
     bool configures;
     bool adopt; /* the caller is the lane's thread; it resides by itself and calls tp_host_abandon */
 } tp_host_options_t;

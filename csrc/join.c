@@ -18,7 +18,7 @@ bool tp_join_take_back_slow(struct worker *worker, size_t index) {
 static bool help_thief(struct worker *worker, struct fork *awaited, struct scope *scope, bool runs_host_tasks,
                        tpool_task_t *task) {
     struct worker *thief = awaited->thief;
-    if (!scope || !forks_offered(&thief->forks) || forks_exhausted(&thief->forks)) return false;
+    if (!scope || !forks_stealable(&thief->forks)) return false;
     tpool_t *executor = load_relaxed(&worker->executor);
     tp_scope_enter(worker, executor, scope, false);
     lock(&thief->forks.lock);
@@ -62,8 +62,7 @@ static TP_SLOW int await_stolen(struct worker *worker) {
     struct scope scope;
     for (tpool_task_t task; tp_join_await(worker, &scope, false, &task);) {
         task.fn(task.arg);
-        finish_run(worker, COUNT_COMPLETED);
-        tp_scope_leave(worker);
+        tp_scope_finish(worker, COUNT_COMPLETED);
     }
     return 0;
 }

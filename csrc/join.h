@@ -25,7 +25,7 @@ TP_INLINE bool join_take_back(struct worker *worker, size_t index) {
 }
 
 /* One step of the wait for the newest fork, which was stolen. false: it is done. true: the caller
- * must run task, a part of it that is begun above scope, and call finish_run and tp_scope_leave.
+ * must run task, a part of it that is begun above scope, and call tp_scope_finish.
  * scope may be NULL, and then nothing runs inline. */
 bool tp_join_await(struct worker *worker, struct scope *scope, bool runs_host_tasks, tpool_task_t *task);
 

@@ -1,9 +1,8 @@
 #include "scope.h"
 
 #include "dispatch.h"
-#include "permit.h"
+#include "run.h"
 #include "slots.h"
-#include "timeline.h"
 
 /* A closing pool lets its tasks finish what they began. A view that was closed itself does so only
  * for its own tasks, or the rest of the pool could keep it from ever draining. */
@@ -85,4 +84,9 @@ void tp_scope_leave(struct worker *worker) {
         move_unlock(worker, outer_view);
     }
     resume_suspended(worker);
+}
+
+void tp_scope_finish(struct worker *worker, enum counter as) {
+    finish_run(worker, as);
+    tp_scope_leave(worker);
 }

@@ -13,7 +13,10 @@
  * ESHUTDOWN, and may not pass the queue of a serial view. EBUSY: it cannot run here now. */
 int tp_scope_enter(struct worker *worker, tpool_t *executor, struct scope *scope, bool fresh);
 
-/* Goes back to the suspended work, after finish_run if anything ran. */
+/* Ends the work that ran inline, counting it under as, and goes back to the suspended work. */
+void tp_scope_finish(struct worker *worker, enum counter as);
+
+/* Goes back when nothing was begun after all. */
 void tp_scope_leave(struct worker *worker);
 
 /* Whether the worker may submit to executor, which is closing. */

@@ -36,7 +36,7 @@ static bool steal_fork(struct worker *thief, struct permit *permit, struct entry
     struct worker *victim = load_acquire(&permit->holder);
     if (!victim) return false;
     if (force && forks_exhausted(&victim->forks)) tp_forks_force(victim);
-    if (!forks_offered(&victim->forks) || forks_exhausted(&victim->forks) || is_fleeting(permit, victim)) return false;
+    if (!forks_stealable(&victim->forks) || is_fleeting(permit, victim)) return false;
 
     tp_race_point();
     lock(&victim->forks.lock);
