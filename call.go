@@ -44,18 +44,21 @@ func (e *executor) Do(ctx context.Context, fn func() error) error {
 		executeInline(h)
 		return c.result()
 	}
+	if result == syscall.EBUSY {
+		tasks.take(h)
+		c.recycle()
+		return e.doFromTask(ctx, fn)
+	}
 	err := errorOf(result)
 	if result == syscall.EAGAIN {
 		err = e.whenRoom(ctx, func() syscall.Errno { return e.cCall(h, &c.state) })
 	}
-	if err == nil {
-		return c.wait()
+	if err != nil {
+		tasks.take(h)
+		c.recycle()
+		return err
 	}
-	tasks.take(h)
-	if result == syscall.EBUSY {
-		return e.doFromTask(ctx, fn)
-	}
-	return err
+	return c.wait()
 }
 
 func (c *call) wait() error {
@@ -78,9 +81,13 @@ func (c *call) wait() error {
 
 func (c *call) result() error {
 	err := waitersError(c.ctx, c.err)
+	c.recycle()
+	return err
+}
+
+func (c *call) recycle() {
 	*c = call{wake: c.wake}
 	calls.Put(c)
-	return err
 }
 
 func (c *call) run() error {

@@ -5,7 +5,6 @@ package tpool
 import (
 	"context"
 	"fmt"
-
 	"runtime"
 	"runtime/cgo"
 	"sync"
