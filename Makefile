@@ -23,22 +23,28 @@ C_TESTS := $(patsubst csrc/test/%.c,$(BUILD)/test/%,$(wildcard csrc/test/*_test.
 .PHONY: all test test-c test-go clean
 all: $(BUILD)/libtpool.a $(BUILD)/libtpool.so
 
+LIBRARY_CFLAGS = $(ALL_CFLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition
+
 $(BUILD)/obj/%.o: csrc/%.c $(HEADERS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition -c $< -o $@
+	$(CC) $(LIBRARY_CFLAGS) -c $< -o $@
+
+$(BUILD)/shared/%.o: csrc/%.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(LIBRARY_CFLAGS) -DTPOOL_STATIC_TLS -c $< -o $@
 
 $(BUILD)/libtpool.a: $(OBJECTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-# nodelete: the helper thread outlives a dlclose, so its code must too.
-$(BUILD)/libtpool.so: $(OBJECTS)
+# nodelete: the threads of an executor that was only released may outlive a dlclose, so their code must too.
+$(BUILD)/libtpool.so: $(OBJECTS:$(BUILD)/obj/%=$(BUILD)/shared/%)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libtpool.so.$(MAJOR),-z,nodelete $^ -o $@
 	ln -sf libtpool.so $@.$(MAJOR)
 
 $(BUILD)/test/%: csrc/test/%.c $(wildcard csrc/test/*.h) $(BUILD)/libtpool.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $< $(BUILD)/libtpool.a $(LDFLAGS) $(TEST_LDFLAGS) -o $@
+	$(CC) $(ALL_CFLAGS) $< $(BUILD)/libtpool.a $(LDFLAGS) $(TEST_LDFLAGS) -lm -o $@
 
 test: test-c test-go
 

@@ -4,8 +4,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tpool/tpool"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tpool/tpool"
 )
 
 // These two need no other library. The module in bench/ covers the whole API, beside its peers.

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // A call is a Do that runs inline or that a goroutine waits for. Neither needs a job in C, and
@@ -27,13 +29,13 @@ const (
 	callParked
 )
 
-var calls = sync.Pool{New: func() any { return &call{wake: make(chan struct{}, 1)} }}
+var calls = sync.Pool{New: func() any { return &call{wake: newChannel(1)} }}
 
 func (e *executor) Do(ctx context.Context, fn func() error) error {
 	if _, err := coreOf(ctx, e, fn != nil, "fn"); err != nil {
 		return err
 	}
-	if inInit() {
+	if goruntime.InInit() {
 		return ErrInit
 	}
 	c := calls.Get().(*call)
@@ -122,7 +124,8 @@ func (e *executor) doFromTask(ctx context.Context, fn func() error) error {
 	if err := f.add(ctx, f, false, true); err != nil {
 		return err
 	}
-	return f.wait(context.Background())
+	_, err := f.wait(context.Background())
+	return err
 }
 
 // runWith runs the body of a task that was submitted with ctx.
@@ -136,7 +139,7 @@ func (e *executor) runWith(ctx context.Context, fn func() error) error {
 func (e *executor) runLabelled(ctx context.Context, fn func() error) error {
 	e.raceBegin()
 	defer e.raceEnd()
-	defer setProfLabels(adoptLabels(ctx))
+	defer goruntime.SetLabels(goruntime.AdoptLabels(ctx))
 	return fn()
 }
 

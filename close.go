@@ -6,6 +6,8 @@ import (
 	"context"
 	"syscall"
 	"time"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 func (e *executor) Wait() error {
@@ -37,6 +39,7 @@ func (e *executor) Shutdown(ctx context.Context) error {
 		e.cJoinThreads()
 		e.threads.forget()
 	}
+	e.reportHeldPanics()
 	return nil
 }
 
@@ -46,7 +49,7 @@ func (e *executor) beginClose() {
 }
 
 func (e *executor) mayWait() error {
-	if inInit() {
+	if goruntime.InInit() {
 		return ErrInit
 	}
 	return errorOf(e.cMayWait())
@@ -68,10 +71,10 @@ func (s signal) finish(h handle, _ error) ending {
 
 // await waits in Go, so that the goroutine holds neither a thread nor a P, until C reports an event.
 func (e *executor) await(ctx context.Context, event cEvent) (err error) {
-	if inInit() {
+	if goruntime.InInit() {
 		return ErrInit
 	}
-	fired := make(signal, 1)
+	fired := signal(newChannel(1))
 	h := tasks.put(fired)
 	notice, result := e.cArm(event, h)
 	if notice == nil {
@@ -84,7 +87,7 @@ func (e *executor) await(ctx context.Context, event cEvent) (err error) {
 	defer e.cFreeNotice(notice)
 	var impatient <-chan time.Time
 	if event == eventMuchRoom {
-		impatient = time.After(patience)
+		unbubbled(func() { impatient = time.After(patience) })
 	}
 	Blocking(func() {
 		select {

@@ -35,8 +35,9 @@ type Config struct {
 	NoOverdraft bool
 	// Thread applies to every worker.
 	Thread ThreadConfig
-	// OnPanic receives, on the worker, each panic that has no waiter. Without it, such a panic ends
-	// the program.
+	// OnPanic receives each panic that reaches no waiter. That of a task from one of the Go methods
+	// comes on its worker; without OnPanic it ends the program. That of a future or group that nobody
+	// waited for comes at Close, or sooner once it is collected; without OnPanic it goes to standard error.
 	OnPanic func(*PanicError)
 }
 

@@ -4,8 +4,11 @@ package tpool
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 func contextError(ctx context.Context) error {
@@ -95,10 +98,39 @@ func endMerges(all *sync.Map) {
 
 // withCancel is context.WithCancelCause for a context that e.stopped ends too.
 func (e *executor) withCancel(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := withCancel(ctx)
 	unhook := context.AfterFunc(e.stopped, func() { cancel(ErrClosed) })
 	return ctx, func(cause error) {
 		unhook()
 		cancel(cause)
 	}
+}
+
+// unbubbled calls fn outside the caller's testing/synctest bubble, if there is one. A channel or a
+// timer that is made in a bubble is fatal to every goroutine outside it, and the workers are outside.
+func unbubbled(fn func()) {
+	if !goruntime.InBubble() {
+		fn()
+	} else if result := cOnNewThread(fn); result != 0 {
+		panic(fmt.Errorf("tpool: cannot start a thread: %w", result))
+	}
+}
+
+// newChannel makes a channel that workers may use.
+func newChannel(capacity int) chan struct{} {
+	if !goruntime.InBubble() {
+		return make(chan struct{}, capacity)
+	}
+	var c chan struct{}
+	unbubbled(func() { c = make(chan struct{}, capacity) })
+	return c
+}
+
+// withCancel makes a context that workers may end.
+func withCancel(parent context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	if goruntime.InBubble() {
+		unbubbled(func() { ctx.Done() })
+	}
+	return ctx, cancel
 }

@@ -5,7 +5,6 @@ package tpool
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"syscall"
 )
 
@@ -29,33 +28,6 @@ var (
 
 // errNotStarted passes from a task that was cancelled to the code that words that for its waiter.
 var errNotStarted = errors.New("tpool: task was cancelled")
-
-// PanicError is a task's panic.
-type PanicError struct {
-	Value any    // the argument of panic
-	Stack []byte // of the task, at the panic
-}
-
-func (p *PanicError) Error() string { return fmt.Sprintf("tpool: task panicked: %v", p.Value) }
-
-// Unwrap returns the panic's value if that is an error.
-func (p *PanicError) Unwrap() error {
-	err, _ := p.Value.(error)
-	return err
-}
-
-// panicError must be called from the deferred function that recovered value, while the stack is intact.
-func panicError(value any) *PanicError { return &PanicError{Value: value, Stack: debug.Stack()} }
-
-// protect turns a panic of fn into its error.
-func protect(fn func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = panicError(value)
-		}
-	}()
-	return fn()
-}
 
 func errorOf(result syscall.Errno) error {
 	switch result {

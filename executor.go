@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"unsafe"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // An Executor runs tasks: it is a [*Pool], a [*View] or a [*Lane]. Its methods are safe for
@@ -32,7 +34,8 @@ type Executor interface {
 	// GoBatch submits fns, waiting for room as needed. It accepts a prefix, all if err is nil.
 	GoBatch(fns []func()) (accepted int, err error)
 	// GoNative submits a C function, void (*fn)(void *), for which no Go code runs. arg must be C
-	// memory, as C keeps it after the call. A cgo call inside Do is simpler and safe with Go memory.
+	// memory or pinned, as C keeps it after the call; other Go memory is refused. A cgo call inside Do
+	// is simpler and safe with Go memory.
 	GoNative(fn, arg unsafe.Pointer) error
 	// Do runs fn as a task and returns its error, a *PanicError or ErrGoexit. It never returns while
 	// fn runs: ctx cancels it only before the start.
@@ -91,11 +94,11 @@ func (e *executor) GoContext(ctx context.Context, fn func()) error {
 	if err := contextError(ctx); err != nil {
 		return err
 	}
-	if fn == nil || !hasLabels(ctx) {
+	if fn == nil || !goruntime.HasLabels(ctx) {
 		return e.submit(ctx, fn, true)
 	}
 	return e.submit(ctx, func() {
-		defer setProfLabels(adoptLabels(ctx))
+		defer goruntime.SetLabels(goruntime.AdoptLabels(ctx))
 		fn()
 	}, true)
 }
@@ -176,6 +179,9 @@ func (e *executor) GoBatch(fns []func()) (accepted int, err error) {
 func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	if fn == nil {
 		return errNil("fn")
+	}
+	if isUnpinnedGoMemory(arg) {
+		return errors.New("tpool: arg points to Go memory, which C may not keep; use C memory, or a cgo call inside Do")
 	}
 	e.threads.sleeping.shareWithC()
 	return e.withRoom(context.Background(), func() syscall.Errno { return e.cSubmitNative(fn, arg) })

@@ -18,7 +18,7 @@ type Future[T any] struct {
 func Submit[T any](ctx context.Context, ex Executor, fn func(context.Context) (T, error)) *Future[T] {
 	f, err := submitFuture(ctx, ex, fn, true)
 	if f == nil {
-		return &Future[T]{jobs: jobs{err: err}}
+		return &Future[T]{jobs: jobs{failures: failures{err}}}
 	}
 	return f
 }
@@ -70,11 +70,11 @@ func (f *Future[T]) WaitContext(ctx context.Context) (value T, err error) {
 	if ctx == nil {
 		return value, errNil("ctx")
 	}
-	if err := f.finished(ctx); err != nil {
-		return value, err
+	over, err := f.wait(ctx)
+	if over {
+		value = f.value
 	}
-	err = f.firstError()
-	return f.value, err
+	return value, err
 }
 
 // Done returns a channel that is closed once the future has resolved. A task that receives from it

@@ -37,16 +37,15 @@ func (g *Group) Go(fn func() error) {
 }
 
 // Wait waits for every accepted function and returns the first error, which may be a *PanicError or
-// ErrGoexit. In a task, it runs those that have not started inline if their limits allow.
+// ErrGoexit; it is wrapped only if a panic followed. In a task, it runs those that have not started inline if their limits allow.
 func (g *Group) Wait() error {
 	if g.unusable != nil {
 		return g.unusable
 	}
-	if err := g.jobs.finished(context.Background()); err != nil {
-		return err
+	over, err := g.jobs.wait(context.Background())
+	if over {
+		g.cancel(err)
 	}
-	err := g.jobs.firstError()
-	g.cancel(err)
 	return err
 }
 

@@ -4,9 +4,12 @@ package tpool
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // jobs is the Go side of a C group: the tasks behind a future, a group or a broadcast. A task that
@@ -15,13 +18,15 @@ type jobs struct {
 	ex  *executor
 	ctx context.Context // if not nil, its end cancels the jobs that have not started
 
-	mu      sync.Mutex
-	group   cGroup // exists only while pending or holds is above zero, so it needs no finalizer
-	pending int
-	holds   int
-	err     error         // the first
-	done    chan struct{} // made on demand; closed and forgotten when pending reaches zero
-	unwatch func() bool
+	mu       sync.Mutex
+	group    cGroup // exists only while pending or holds is above zero, so it needs no finalizer
+	pending  int
+	holds    int
+	failures failures
+	unheard  []*PanicError // among them, that no waiter has taken and that are not held yet
+	held     *heldPanics
+	done     chan struct{} // made on demand; closed and forgotten when pending reaches zero
+	unwatch  func() bool
 }
 
 // add submits t as one more job.
@@ -66,10 +71,23 @@ func (j *jobs) fail(err error) error {
 	err = waitersError(j.ctx, err)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.err == nil {
-		j.err = err
+	j.failures.add(err)
+	j.unheard = append(j.unheard, panicsIn(err)...)
+	j.holdUnheard()
+	return j.failures[0]
+}
+
+// holdUnheard keeps the panics for a report at collection or Close, unless a waiter may be about to take them.
+func (j *jobs) holdUnheard() {
+	if j.unheard == nil || j.holds > 0 {
+		return
 	}
-	return j.err
+	if j.held == nil {
+		j.held = &heldPanics{ex: j.ex}
+		runtime.AddCleanup(j, func(h *heldPanics) { go h.report() }, j.held)
+	}
+	j.held.add(j.unheard)
+	j.unheard = nil
 }
 
 func (j *jobs) finishOne(err error) ending {
@@ -115,6 +133,7 @@ func (j *jobs) release() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.holds--
+	j.holdUnheard()
 	j.dropUnusedGroup()
 }
 
@@ -155,36 +174,40 @@ func (j *jobs) doneChannel() <-chan struct{} {
 		return closedChannel
 	}
 	if j.done == nil {
-		j.done = make(chan struct{})
+		j.done = newChannel(0)
 	}
 	return j.done
 }
 
-func (j *jobs) firstError() error {
+// takeError returns the jobs' error, whose panics have thereby reached a waiter.
+func (j *jobs) takeError() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.err
+	if j.unheard = nil; j.held != nil {
+		j.held.take()
+	}
+	return j.failures.err()
 }
 
-// wait returns the jobs' first error, or why it stopped waiting.
-func (j *jobs) wait(ctx context.Context) error {
-	if err := j.finished(ctx); err != nil {
-		return err
+// wait returns the jobs' error once they are over, or else why it stopped waiting.
+func (j *jobs) wait(ctx context.Context) (over bool, err error) {
+	group := j.hold()
+	defer j.release()
+	if err := j.finished(ctx, group); err != nil {
+		return false, err
 	}
-	return j.firstError()
+	return true, j.takeError()
 }
 
 // alwaysInterrupted turns a wait in C into one that returns where it would sleep.
 var alwaysInterrupted uint32 = 1
 
 // finished waits until no job is pending or ctx ends.
-func (j *jobs) finished(ctx context.Context) error {
-	group := j.hold()
-	defer j.release()
+func (j *jobs) finished(ctx context.Context, group cGroup) error {
 	if group == nil {
 		return nil
 	}
-	if inInit() {
+	if goruntime.InInit() {
 		return ErrInit
 	}
 	var how awaitFlags

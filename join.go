@@ -3,12 +3,15 @@
 package tpool
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"syscall"
 )
 
 // Join runs a and b, in parallel if a permit is free, and returns after both, with a's error or else
-// b's. A panic becomes a *PanicError. They may run one after the other, so neither may wait for the other.
+// b's. A panic becomes a *PanicError, and b's is joined to a's error. They
+// may run one after the other, so neither may wait for the other.
 func Join(ex Executor, a, b func() error) error {
 	if ex == nil || a == nil || b == nil {
 		_, err := coreOf(context.Background(), ex, false, "a or b")
@@ -25,31 +28,38 @@ func (e *executor) join(a, b func() error) error {
 		return e.Do(context.Background(), func() error { return e.join(a, b) })
 	}
 
-	exiting := true
+	var errA, errB error
+	halves := 0 // that have ended without a runtime.Goexit
 	defer func() {
-		if exiting { // a called runtime.Goexit, which must not end this task before b
-			_ = finishHalf(h, how)
+		if halves == 0 { // a's Goexit must not end this task before b
+			defer func() { e.threads.reportUnheard(panicsIn(errB)) }()
+			finishHalf(h, how, &errB)
+		} else if halves == 1 {
+			e.threads.reportUnheard(panicsIn(errors.Join(errA, errB)))
 		}
 	}()
-	errA := protect(a)
-	exiting = false
-	errB := finishHalf(h, how)
-	if errA != nil {
-		return errA
+	errA = protect(a)
+	halves++
+	finishHalf(h, how, &errB)
+	halves++
+	if errA == nil || errB == nil {
+		return cmp.Or(errA, errB)
 	}
-	return errB
+	both := failures{errA}
+	both.add(errB)
+	return both.err()
 }
 
 // finishHalf runs the second half of a join, or waits for its thief.
-func finishHalf(h handle, how cFork) (err error) {
+func finishHalf(h handle, how cFork, err *error) {
 	if how == forked {
 		if part, result := cJoin(true); result != syscall.EAGAIN {
-			defer func() { err = tasks.take(h).(half)() }() // even if a part calls runtime.Goexit
+			defer func() { *err = tasks.take(h).(half)() }() // even if a part calls runtime.Goexit
 			helpThief(part, result)
-			return nil
+			return
 		}
 	}
-	return protect(tasks.take(h).(half))
+	*err = protect(tasks.take(h).(half))
 }
 
 // helpThief runs the parts of a stolen half that C offers, until the half is done.

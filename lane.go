@@ -7,6 +7,8 @@ import (
 	"math"
 	"runtime"
 	"syscall"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // A Lane is an [Executor] with one OS thread, for life, that starts its tasks in order. The thread
@@ -61,27 +63,31 @@ func RunLane(laneConfig LaneConfig, main func(*Lane)) error {
 		return err
 	case main == nil:
 		return errNil("main")
-	case inInit():
+	case goruntime.InInit():
 		return ErrInit
 	}
 	runtime.LockOSThread()
 	if result := t.create(config, creation{lane: true, adopt: true}); result == syscall.EBUSY {
 		return errors.New("tpool: the thread already belongs to an executor")
 	} else if result != 0 {
-		return t.abandon(t.startError(config, result))
+		return t.abandon(startError(config, result))
 	}
 
 	returned := make(chan struct{})
-	_ = t.reside(func() { // only OnStart can fail, and startErr has its error
+	w, _ := t.arrive() // the settings, which alone can fail, are in place already
+	w.started = func() {
 		go func() {
 			defer close(returned)
 			defer t.root.beginClose()
 			main(&Lane{t.root})
 		}()
-	})
+	}
+	for !goruntime.SurviveGoexit(w.live) {
+	}
+	_ = w.depart() // endConstruction has the reason
 	cAbandon()
-	if t.startErr != nil {
-		return t.abandon(t.startErr)
+	if err := t.endConstruction(); err != nil {
+		return t.abandon(err)
 	}
 	<-returned
 	return t.root.Close()

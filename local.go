@@ -60,7 +60,9 @@ func (w *worker) closeLocals() {
 	for len(w.opened) > 0 {
 		key := w.opened[len(w.opened)-1]
 		w.opened = w.opened[:len(w.opened)-1]
-		w.runHook(w.locals[key].close)
-		delete(w.locals, key)
+		w.runHook(func() {
+			defer delete(w.locals, key)
+			w.locals[key].close()
+		})
 	}
 }

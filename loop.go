@@ -3,9 +3,13 @@
 package tpool
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"sync"
 	"sync/atomic"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // For calls body on disjoint ranges that cover [0, n), in parallel. C sizes the ranges by how long
@@ -60,7 +64,7 @@ func (l *loop) end() {
 
 func (l *loop) runChunks() error {
 	defer l.end()
-	defer setProfLabels(adoptLabels(l.ctx))
+	defer goruntime.SetLabels(goruntime.AdoptLabels(l.ctx))
 	for chunk := (cChunk{}); !l.hasEnded() && l.cursor.claim(&chunk); {
 		if err := l.ctx.Err(); err != nil {
 			return err
@@ -82,9 +86,11 @@ func Map[In, Out any](
 	fnCtx, cancel := e.withCancel(ctx)
 	defer cancel(nil)
 	// Not fnCtx, which a Shutdown ends too: that must not cut a started loop short.
-	loopCtx, fail := context.WithCancelCause(ctx)
+	loopCtx, fail := withCancel(ctx)
 	defer fail(nil)
-	var first atomic.Pointer[error]
+	var mu sync.Mutex
+	var failed failures
+	defer func() { e.threads.reportUnheard(panicsIn(failed.err())) }() // if a Goexit ends the caller
 
 	out := make([]Out, len(in))
 	mapRange := func(lo, hi int) (err error) {
@@ -101,16 +107,15 @@ func Map[In, Out any](
 			if err == nil {
 				return
 			}
-			if failure := err; first.CompareAndSwap(nil, &failure) {
-				fail(err)
-				cancel(err)
-			}
+			mu.Lock()
+			defer mu.Unlock()
+			failed.add(err)
+			fail(err)
+			cancel(err)
 		}()
 		err = protect(func() error { return mapRange(lo, hi) })
 	})
-	if failure := first.Load(); failure != nil {
-		err = *failure
-	}
+	err, failed = cmp.Or(failed.err(), err), nil
 	if err != nil {
 		return nil, err
 	}

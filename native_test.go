@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+	"unsafe"
 	"weak"
 
 	"github.com/stretchr/testify/assert"
@@ -139,4 +140,16 @@ func TestCBroadcastRunsAnEarlierGoBroadcastOfItsThread(t *testing.T) {
 	})
 	assert.Equal(t, 1, state.Ran())
 	requireBalanced(t, pool, 1)
+}
+
+func TestGoNativeRefusesGoMemoryUnlessItIsPinned(t *testing.T) {
+	pool := strictPool(t, 1)
+	buffer := make([]byte, 4096)
+	assert.ErrorContains(t, pool.GoNative(ctest.Nothing, unsafe.Pointer(&buffer[100])), "Go memory")
+
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&buffer[0])
+	assert.NoError(t, errors.Join(pool.GoNative(ctest.Nothing, unsafe.Pointer(&buffer[100])), pool.Wait()))
+	assert.EqualValues(t, 1, pool.Stats().Completed)
 }

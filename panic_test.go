@@ -1,9 +1,12 @@
 package tpool_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -165,5 +168,140 @@ func TestGoexitInAGroupEndsItsWaiterAfterTheSiblings(t *testing.T) {
 			return group.Wait()
 		}), tpool.ErrGoexit)
 		requireBalanced(t, ex, 1)
+	})
+}
+
+func TestPanicAfterAnErrorReachesTheWaiterToo(t *testing.T) {
+	config := twoAtATime
+	config.MinThreads = 2
+	config.OnPanic = func(p *tpool.PanicError) { t.Errorf("OnPanic got a panic that has a waiter: %v", p) }
+	// Each way runs both at once, and second returns only once its context tells of first's error.
+	for name, both := range map[string]func(pool *tpool.Pool, first, second func(context.Context) error) error{
+		"Group": func(pool *tpool.Pool, first, second func(context.Context) error) error {
+			group, ctx := tpool.NewGroup(background, pool)
+			group.Go(func() error { return first(ctx) })
+			group.Go(func() error { return second(ctx) })
+			return group.Wait()
+		},
+		"Join": func(pool *tpool.Pool, first, second func(context.Context) error) error {
+			ctx := cancelledContext()
+			return tpool.Join(pool, func() error { return first(ctx) }, func() error { return second(ctx) })
+		},
+		"Map": func(pool *tpool.Pool, first, second func(context.Context) error) error {
+			return errorOf(tpool.Map(background, pool, []func(context.Context) error{first, second},
+				func(ctx context.Context, fn func(context.Context) error) (int, error) { return 0, fn(ctx) }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			meet := meeting(2)
+			err := both(newPool(t, config), func(context.Context) error {
+				meet()
+				return io.EOF
+			}, func(ctx context.Context) error {
+				meet()
+				<-ctx.Done()
+				return explode()
+			})
+			assert.ErrorIs(t, err, io.EOF)
+			assertPanicked(t, err)
+		})
+	}
+}
+
+// unwaited has each way to leave a panic behind. It returns what must stay reachable for a later wait.
+var unwaited = map[string]func(ex tpool.Executor) (wait func() error){
+	"Future": func(ex tpool.Executor) func() error {
+		future := submit(background, ex, explode)
+		return func() error { return errorOf(future.Wait()) }
+	},
+	"Group": func(ex tpool.Executor) func() error {
+		group, _ := tpool.NewGroup(background, ex)
+		group.Go(fail)
+		group.Go(explode)
+		return group.Wait
+	},
+}
+
+func TestPanicThatNoWaiterTookIsReportedOnce(t *testing.T) {
+	for name, start := range unwaited {
+		for _, k := range everyKind {
+			t.Run(name+" on "+k.name, func(t *testing.T) {
+				panics := make(chan error, 8)
+				config := oneAtATime
+				config.OnPanic = func(p *tpool.PanicError) { panics <- p }
+				ex := k.build(t, config)
+
+				start(ex)
+				require.True(t, poll(func() bool {
+					runtime.GC()
+					return len(panics) > 0
+				}), "at collection")
+				assertPanicked(t, <-panics)
+
+				taken, kept := start(ex), start(ex)
+				require.NoError(t, ex.Wait())
+				assertPanicked(t, taken())
+				require.Empty(t, panics)
+				require.NoError(t, ex.Close())
+				require.Len(t, panics, 1, "at Close")
+				assertPanicked(t, <-panics)
+				runtime.KeepAlive(kept)
+
+				runtime.GC()
+				require.NoError(t, ex.Close())
+				assert.Empty(t, panics)
+			})
+		}
+	}
+}
+
+func TestPanicThatNoWaiterTookGoesToStandardErrorWithoutAHandler(t *testing.T) {
+	output, err := runChild(t, func() {
+		pool := strictPool(t, 1)
+		submit(background, pool, explode)
+		require.NoError(t, pool.Close())
+	})
+	require.NoError(t, err, output)
+	assert.Equal(t, 1, strings.Count(output, "task panicked: boom"), output)
+	assert.Contains(t, output, "tpool_test.explode")
+}
+
+func TestPanicIsReportedWhenAGoexitEndsItsWaiter(t *testing.T) {
+	panics := make(chan error, 1)
+	pool := newPool(t, tpool.Config{Parallelism: 1, OnPanic: func(p *tpool.PanicError) { panics <- p }})
+	for _, halves := range [][2]func() error{{explode, goexit}, {goexit, explode}} {
+		assert.ErrorIs(t, tpool.Join(pool, halves[0], halves[1]), tpool.ErrGoexit)
+		assertPanicked(t, receive(t, panics))
+	}
+}
+
+func TestPanicOfALaterStartHookIsReported(t *testing.T) {
+	var starts atomic.Int64
+	panics := make(chan error, 1)
+	pool := newPool(t, tpool.Config{Parallelism: 1, OnPanic: func(p *tpool.PanicError) { panics <- p },
+		Thread: tpool.ThreadConfig{OnStart: func() error {
+			if starts.Add(1) == 2 {
+				return explode()
+			}
+			return nil
+		}}})
+	park(t, pool)
+	inTask(t, pool, nothing)
+	assertPanicked(t, receive(t, panics))
+}
+
+func TestManyGoexitsKeepTheThreadAndLeakNoGoroutine(t *testing.T) {
+	isolated(t, func() {
+		stopped := false
+		lane := newLane(t, tpool.LaneConfig{Thread: tpool.ThreadConfig{OnStop: func() { stopped = true }}})
+		tid, before := threadOf(t, lane), len(goroutineStacks())
+		for range 3000 {
+			require.ErrorIs(t, lane.Do(background, goexit), tpool.ErrGoexit)
+		}
+		assert.Equal(t, tid, threadOf(t, lane))
+		assert.Less(t, len(goroutineStacks()), before+10)
+		require.NoError(t, lane.Close())
+		assert.True(t, stopped)
+		awaitThreadGone(t, tid)
 	})
 }

@@ -3,12 +3,15 @@
 package tpool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
 	"runtime/cgo"
 	"sync"
 	"syscall"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // A Pool is an [Executor] with permits and threads of its own. It lives until it is closed.
@@ -30,7 +33,8 @@ func New(config Config) (*Pool, error) {
 
 func newExecutor(parent *executor, t *threads) *executor {
 	e := &executor{parent: parent, threads: t, merged: new(sync.Map)}
-	stopped, stop := context.WithCancelCause(context.Background())
+	stopped, stop := withCancel(context.Background())
+	stopped.Done() // made on first use, which might be in a bubble
 	e.stopped, e.stop = stopped, func() { stop(ErrClosed) }
 	return e
 }
@@ -78,7 +82,7 @@ func (t *threads) create(config *Config, how creation) syscall.Errno {
 
 // start makes a pool or a lane with new threads, and waits until the first of them are ready.
 func start(config *Config, t *threads, lane bool) (*executor, error) {
-	early := inInit()
+	early := goruntime.InInit()
 	if early && t.onStart != nil {
 		return nil, ErrInit
 	}
@@ -86,7 +90,7 @@ func start(config *Config, t *threads, lane bool) (*executor, error) {
 	refusable := len(config.Thread.CPUs) > 0 || config.Thread.Nice != 0
 	how := creation{lane: lane, configureInGo: !early || !refusable}
 	// The caller may be locked to a thread whose namespaces, affinity or signal mask it has changed,
-	// and the helper thread would inherit them. A new goroutine runs on a thread that is clean.
+	// and the new threads would inherit them. A new goroutine runs on a thread that is clean.
 	created := make(chan syscall.Errno)
 	go func() { created <- t.create(config, how) }()
 	e, result := t.root, <-created
@@ -98,18 +102,14 @@ func start(config *Config, t *threads, lane bool) (*executor, error) {
 		raceAcquire(&e.raceEnded)
 		result = e.cStartError()
 	}
-	if result != 0 {
-		return nil, t.abandon(t.startError(config, result))
+	if hookErr := t.endConstruction(); result != 0 {
+		return nil, t.abandon(cmp.Or(hookErr, startError(config, result)))
 	}
 	return e, nil
 }
 
-func (t *threads) startError(config *Config, result syscall.Errno) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func startError(config *Config, result syscall.Errno) error {
 	switch {
-	case t.startErr != nil:
-		return t.startErr
 	case result == syscall.EINVAL && len(config.Thread.CPUs) > 0:
 		return fmt.Errorf("tpool: the OS refused Thread.CPUs %v: %w", config.Thread.CPUs, result)
 	case result == syscall.EACCES || result == syscall.EPERM:
@@ -135,7 +135,7 @@ func (p *Pool) Broadcast(ctx context.Context, fn func() error) error {
 	if err != nil {
 		return err
 	}
-	if inInit() {
+	if goruntime.InInit() {
 		return ErrInit
 	}
 	b := &broadcast{jobs: jobs{ex: e, ctx: ctx}, fn: fn}
@@ -145,10 +145,13 @@ func (p *Pool) Broadcast(ctx context.Context, fn func() error) error {
 	// The lock holds back the threads that finish before it is known how many there are.
 	b.mu.Lock()
 	group, posted, result := e.cBroadcast(h)
-	b.group, b.pending, b.err = group, posted, errorOf(result)
-	b.dropUnusedGroup()
+	b.group, b.pending = group, posted
+	b.holds++ // as a waiter from now on
+	defer b.release()
+	b.failures.add(errorOf(result))
 	b.mu.Unlock()
-	return b.wait(context.Background())
+	_, err = b.wait(context.Background())
+	return err
 }
 
 // A broadcast is one task, with one handle, that many threads run.

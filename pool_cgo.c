@@ -1,5 +1,7 @@
-/* What cgo cannot say in Go: a table of function pointers, a thread-local, and a FILE in memory. */
+/* What cgo cannot say in Go: a table of function pointers, a thread-local, a thread, and a FILE in memory. */
 #include "_cgo_export.h"
+
+#include <pthread.h>
 
 const tp_host_t *tpool_go_host(bool race) {
     static const tp_host_t hosts[] = {
@@ -23,3 +25,17 @@ tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline) {
     if (fclose(out) != 0 && report.result == 0) report.result = ENOMEM;
     return report;
 }
+
+static void *call_go(void *fn) {
+    tpoolGoCall(*(uintptr_t *)fn);
+    return NULL;
+}
+
+int tpool_go_call_on_new_thread(uintptr_t fn) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, call_go, &fn);
+    return error ? error : pthread_join(thread, NULL);
+}
+
+/* cgo has checked the argument by now. */
+void tpool_go_check(void *holder) { (void)holder; }

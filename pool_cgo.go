@@ -5,6 +5,8 @@ package tpool
 
 #cgo noescape tpool_stats_sized
 #cgo nocallback tpool_stats_sized
+#cgo noescape tpool_go_check
+#cgo nocallback tpool_go_check
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,6 +16,8 @@ typedef struct { int result; char *text; size_t size; } tpool_go_report_t;
 tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline);
 const tp_host_t *tpool_go_host(bool race);
 int tpool_go_crossings(int change);
+int tpool_go_call_on_new_thread(uintptr_t fn);
+void tpool_go_check(void *holder);
 */
 import "C"
 
@@ -21,12 +25,14 @@ import (
 	"errors"
 	"runtime"
 	"runtime/cgo"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
 	"unsafe"
 
 	_ "github.com/tpool/tpool/csrc" // the C core
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // This file is the only one that crosses to C, and decides nothing; csrc/host.h documents the calls.
@@ -130,12 +136,12 @@ func errnoIf(failed bool, err error) (errno syscall.Errno) {
 func tpoolGoReside(pool C.uintptr_t) C.int {
 	// First, and for good: while it is locked, the runtime clones no thread from this one.
 	runtime.LockOSThread()
-	return C.int(cgo.Handle(pool).Value().(*threads).reside(nil))
+	return C.int(cgo.Handle(pool).Value().(*threads).reside())
 }
 
 //export tpoolGoRun
 func tpoolGoRun(h C.uintptr_t) {
-	surviveGoexit(func() { execute(handle(h), tasks.get(handle(h)), new(ending)) })
+	goruntime.SurviveGoexit(func() { execute(handle(h), tasks.get(handle(h)), new(ending)) })
 }
 
 //export tpoolGoCancel
@@ -145,7 +151,11 @@ func tpoolGoCancel(h C.uintptr_t) {
 
 //export tpoolGoWake
 func tpoolGoWake(pool C.uintptr_t) {
-	defer crashOnPanic() // C holds a lock, so nobody may recover
+	defer func() {
+		if value := recover(); value != nil { // C holds a lock, so nobody else may recover
+			goruntime.Crash(value, debug.Stack())
+		}
+	}()
 	shown(func() { cgo.Handle(pool).Value().(*threads).wake() })
 }
 
@@ -170,6 +180,9 @@ func tpoolGoNative(entering C.bool) {
 		beginCrossing()
 	}
 }
+
+//export tpoolGoCall
+func tpoolGoCall(fn C.uintptr_t) { cgo.Handle(fn).Value().(func())() }
 
 // ---- Making and ending ----
 
@@ -262,6 +275,22 @@ func (e *executor) cFreeNotice(n cNotice) {
 	e.endCrossing()
 }
 
+// cOnNewThread calls fn on a goroutine that descends from no other.
+func cOnNewThread(fn func()) syscall.Errno {
+	h := cgo.NewHandle(fn)
+	defer h.Delete()
+	return syscall.Errno(C.tpool_go_call_on_new_thread(C.uintptr_t(h)))
+}
+
+// isUnpinnedGoMemory asks cgo's check of pointers, which GODEBUG=cgocheck=0 turns off.
+func isUnpinnedGoMemory(pointer unsafe.Pointer) (is bool) {
+	defer func() { is = recover() != nil }()
+	beginCrossing()
+	defer endCrossing()
+	C.tpool_go_check(unsafe.Pointer(&pointer))
+	return false
+}
+
 // ---- On a worker ----
 
 func cNext(last ending) handle {
@@ -275,6 +304,8 @@ func cLeave(last ending) { beginCrossing(); C.tp_host_leave(C.uint(last)); endCr
 func cBlockingBegin()    { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
 func cBlockingEnd()      { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
 func cDepart()           { beginCrossing(); C.tp_host_depart(); endCrossing() }
+
+func cExit(result syscall.Errno) { beginCrossing(); C.tp_host_exit(C.int(result)) }
 
 func cArrive(h handle) syscall.Errno {
 	beginCrossing()

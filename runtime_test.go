@@ -136,7 +136,7 @@ func TestSIGPIPEInACTaskIsNotFatal(t *testing.T) {
 func TestSleepingWorkerHandsItsPBack(t *testing.T) {
 	isolated(t, func() {
 		inTask(t, strictPool(t, 1), nothing)
-		assert.True(t, poll(func() bool { return len(goroutineStacks("[syscall", ".sleepWithoutP(")) == 1 }))
+		assert.True(t, poll(func() bool { return len(goroutineStacks("[syscall", ".SleepWithoutP(")) == 1 }))
 	})
 }
 
@@ -156,5 +156,26 @@ func TestCallsGoOnWhenOnlyOneSideCanRun(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestUnbalancedLockOSThreadIsHarmlessUnderRunLane(t *testing.T) {
+	isolated(t, func() {
+		lockOften := func() {
+			for range 20_000_000 {
+				runtime.LockOSThread()
+			}
+		}
+		assert.NoError(t, runLane(t, tpool.LaneConfig{}, func(lane *tpool.Lane) {
+			tid := threadOf(t, lane)
+			for _, unbalance := range []func(){lockOften, runtime.UnlockOSThread} {
+				assert.ErrorIs(t, lane.Do(background, func() error {
+					unbalance()
+					return goexit()
+				}), tpool.ErrGoexit)
+			}
+			assert.Equal(t, tid, threadOf(t, lane))
+			inTask(t, lane, runtime.LockOSThread)
+		}))
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"sync/atomic"
 	"time"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // A worker that has run Go code can sleep in two ways.
@@ -42,15 +44,15 @@ func sleep(w *worker, latch *uint32, timeout time.Duration) {
 	raceHide()
 	defer raceUnhide()
 	if w == nil {
-		sleepWithoutP(latch, latchSleptOn, timeout)
+		goruntime.SleepWithoutP(latch, latchSleptOn, timeout)
 		return
 	}
 	p := &w.threads.sleeping
 	parkUntil := p.parkUntil.Load()
-	if timeout > timerGrain && nanotime() < parkUntil && !p.sharedWithC.Load() {
+	if timeout > timerGrain && int64(goruntime.Now()) < parkUntil && !p.sharedWithC.Load() {
 		w.park(latch, timeout)
-	} else if sleepWithoutP(latch, latchSleptOn, timeout) > longWaitForP {
-		p.parkUntil.Store(max(parkUntil, nanotime()+int64(parkingSpell)))
+	} else if goruntime.SleepWithoutP(latch, latchSleptOn, timeout) > longWaitForP {
+		p.parkUntil.Store(max(parkUntil, int64(goruntime.Now())+int64(parkingSpell)))
 	}
 }
 
@@ -59,10 +61,15 @@ func (w *worker) park(latch *uint32, timeout time.Duration) {
 		return
 	}
 	if timeout != math.MaxInt64 {
+		if w.timer == nil {
+			w.timer = time.NewTimer(timeout)
+		}
+		w.timer.Reset(timeout)
+		defer w.timer.Stop()
 		select {
 		case <-w.woken:
 			return
-		case <-time.After(timeout):
+		case <-w.timer.C:
 			if atomic.CompareAndSwapUint32(latch, latchInHost, latchSleptOn) {
 				return
 			}

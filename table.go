@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // A handle names a value in a table, for C to carry. It is never 0.
@@ -51,7 +53,7 @@ func (t *table[T]) put(value T) handle {
 	for {
 		raceHide()
 		h, s := t.pin().fill(value)
-		procUnpin()
+		goruntime.Unpin()
 		if h != 0 {
 			raceUnhide()
 			raceRelease(s)
@@ -127,11 +129,11 @@ func (c *cursor[T]) fill(value T) (handle, *slot[T]) {
 //go:norace
 func (t *table[T]) pin() *cursor[T] {
 	for {
-		p := procPin()
+		p := goruntime.Pin()
 		if cursors := t.cursors.Load(); cursors != nil && p < len(*cursors) {
 			return (*cursors)[p]
 		}
-		procUnpin()
+		goruntime.Unpin()
 		t.addCursors()
 	}
 }
@@ -164,10 +166,10 @@ func (t *table[T]) nextChunk() {
 	fresh := t.roomyChunk()
 	cursors := *t.cursors.Load()
 	spent := fresh
-	if p := procPin(); p < len(cursors) {
+	if p := goruntime.Pin(); p < len(cursors) {
 		spent, cursors[p].chunk, cursors[p].left = cursors[p].chunk, fresh, chunkSlots
 	}
-	procUnpin()
+	goruntime.Unpin()
 	if spent != nil {
 		t.enqueue(spent)
 	}

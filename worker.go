@@ -3,9 +3,13 @@
 package tpool
 
 import (
+	"cmp"
 	"runtime/cgo"
 	"sync"
 	"syscall"
+	"time"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // threads is what the workers of one pool or lane share on the Go side. C holds it by a cgo.Handle
@@ -23,81 +27,132 @@ type threads struct {
 	forgetOnce  sync.Once
 	raceClosing byte // an address for the race detector
 
-	mu       sync.Mutex
-	startErr error // the first
+	unheard unheardPanics
+
+	mu          sync.Mutex
+	startErrs   failures
+	constructed bool
 }
 
 // A worker is the Go side of one thread, and is used on that thread alone.
 type worker struct {
 	threads *threads
+	self    handle
+	stage   stage
+	started func() // if not nil, called once the start hook has passed
+	hookErr error
+	onStop  func() // while it is still to be called
 	last    ending // of the task that C has yet to hear has ended
 	woken   chan struct{}
+	timer   *time.Timer // for its timed parks
 	locals  map[*localKey]localValue
 	opened  []*localKey
 }
 
-// reside is a worker's life in Go. It enters once and stays, even while C tasks run beneath it:
-// the runtime can preempt, profile and report faults only on a thread that has a Go frame.
-// The caller has locked the thread. started, if not nil, is called once the start hook has passed.
-func (t *threads) reside(started func()) syscall.Errno {
-	initDone.Store(true)
+type stage int
 
-	w := &worker{threads: t, woken: make(chan struct{}, 1)}
-	self := tasks.put(w)
-	defer tasks.take(self)
-	defer cDepart()
-	if result := cArrive(self); result != 0 {
-		return result
-	}
-	allowPreemption()
-	defer t.root.raceEnd()
-	defer w.closeLocals()
+const (
+	arrived stage = iota
+	inStartHook
+	serving
+	stopping
+)
 
-	if !w.start() {
+// arrive makes the calling thread, which is locked, a worker. It must depart, whatever the result.
+func (t *threads) arrive() (*worker, syscall.Errno) {
+	w := &worker{threads: t, woken: newChannel(1)}
+	w.self = tasks.put(w)
+	result := cArrive(w.self)
+	goruntime.Arrive()
+	return w, result
+}
+
+// depart returns what C is to hear of the thread's start.
+func (w *worker) depart() syscall.Errno {
+	w.threads.root.raceEnd()
+	cDepart()
+	tasks.take(w.self)
+	if w.hookErr != nil {
 		return syscall.ECANCELED
-	}
-	t.root.raceEnd()
-	if started != nil {
-		started()
-	}
-	for !surviveGoexit(w.serve) {
-	}
-	raceAcquire(&t.raceClosing)
-	w.closeLocals()
-	if t.onStop != nil {
-		w.runHook(t.onStop)
 	}
 	return 0
 }
 
-func (w *worker) start() bool {
-	t := w.threads
-	if t.onStart == nil {
-		return true
+// reside is the life in Go of a thread that C made. It enters once and stays, even while C tasks run
+// beneath it: the runtime can preempt, profile and report faults only on a thread that has a Go frame.
+func (t *threads) reside() syscall.Errno {
+	w, result := t.arrive()
+	if result == 0 {
+		goruntime.HideCallers(func() { goruntime.ResumeAfterGoexit(w.live, func() { cExit(w.depart()) }) })
 	}
-	err := ErrGoexit
-	surviveGoexit(func() { err = protect(t.onStart) })
-	if err != nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.startErr == nil {
-			t.startErr = err
+	return cmp.Or(w.depart(), result)
+}
+
+// live runs the hooks and the tasks. Any of them may call Goexit; another call then goes on from there.
+func (w *worker) live() {
+	t := w.threads
+	if w.stage == arrived {
+		w.stage = inStartHook
+		if t.onStart != nil {
+			w.hookErr = ErrGoexit
+			w.hookErr = protect(t.onStart)
 		}
 	}
-	return err == nil
+	if w.stage == inStartHook {
+		w.endStart()
+	}
+	for w.stage == serving {
+		if w.serveUntilPanic() {
+			w.stage = stopping
+			raceAcquire(&t.raceClosing)
+		}
+	}
+	w.closeLocals()
+	if onStop := w.onStop; onStop != nil {
+		w.onStop = nil
+		w.runHook(onStop)
+		w.closeLocals()
+	}
+}
+
+func (w *worker) endStart() {
+	t := w.threads
+	if w.hookErr != nil {
+		w.stage = stopping
+		t.failStart(w.hookErr)
+		return
+	}
+	w.stage, w.onStop = serving, t.onStop
+	t.root.raceEnd()
+	if w.started != nil {
+		w.started()
+	}
+}
+
+// failStart keeps a start hook's error for the constructor. After that has returned, nobody waits for it.
+func (t *threads) failStart(err error) {
+	t.mu.Lock()
+	late := t.constructed
+	if !late {
+		t.startErrs.add(err)
+	}
+	t.mu.Unlock()
+	if late {
+		t.reportUnheard(panicsIn(err))
+	}
+}
+
+// endConstruction returns the errors of the start hooks so far.
+func (t *threads) endConstruction() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.constructed = true
+	return t.startErrs.err()
 }
 
 func (w *worker) runHook(hook func()) {
-	surviveGoexit(func() {
-		defer w.threads.catchPanic()
-		hook()
-	})
-}
-
-func (w *worker) serve() {
-	setProfLabels(nil) // they carry over from the last thread that had this runtime record
-	for !w.serveUntilPanic() {
-	}
+	defer w.threads.catchPanic()
+	hook()
 }
 
 func (w *worker) serveUntilPanic() (stopped bool) {
@@ -124,22 +179,6 @@ func workerOf(h handle) *worker {
 		return nil
 	}
 	return tasks.get(h).(*worker)
-}
-
-// catchPanic must be deferred directly.
-func (t *threads) catchPanic() {
-	if value := recover(); value != nil {
-		t.report(panicError(value))
-	}
-}
-
-// report handles a panic that has no waiter.
-func (t *threads) report(p *PanicError) {
-	if t.onPanic == nil {
-		crash(p)
-	}
-	defer t.root.raceEnd()
-	t.onPanic(p)
 }
 
 // forget ends the handles that C had, once every thread has stopped.

@@ -88,7 +88,7 @@ struct seat {
 
 static _Atomic(struct seat *) seats; /* a list that only grows, at its head */
 static pthread_key_t seat_key;
-static bool has_seat_key;
+static _Atomic bool has_seat_key;
 
 static TP_THREAD_LOCAL size_t own_seat;
 static TP_THREAD_LOCAL size_t last_victim; /* the seat to steal from first */
@@ -100,6 +100,11 @@ static void leave_seat(void *value) {
 }
 
 static void create_seat_key(void) { has_seat_key = pthread_key_create(&seat_key, leave_seat) == 0; }
+
+/* Or a thread that ends after a dlclose would call leave_seat, which is gone by then. */
+__attribute__((destructor)) static void delete_seat_key(void) {
+    if (atomic_exchange(&has_seat_key, false)) pthread_key_delete(seat_key);
+}
 
 static struct seat *claim_seat(void) {
     struct seat *newest = atomic_load(&seats);
@@ -123,7 +128,7 @@ static bool sit_down(void) {
     struct seat *seat = claim_seat();
     if (!seat) return false;
     /* In a process that has run out of keys the bag still works, but seats are not reused. */
-    if (has_seat_key && pthread_setspecific(seat_key, seat) != 0) {
+    if (has_seat_key && pthread_setspecific(seat_key, seat) == ENOMEM) {
         leave_seat(seat);
         return false;
     }

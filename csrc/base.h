@@ -15,8 +15,10 @@
 #define TP_SLOW __attribute__((noinline))
 #define TP_INLINE static inline __attribute__((always_inline))
 
-/* The initial-exec model saves a call per access, but musl cannot dlopen a library that uses it. */
-#ifdef __GLIBC__
+/* The initial-exec model saves a call per access. But dlopen must then fit all the thread-locals of the
+ * shared object into a small reserve, and musl has none. So it is not for the static library, which
+ * may become part of any plugin. */
+#if defined(__GLIBC__) && defined(TPOOL_STATIC_TLS)
 #define TP_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #else
 #define TP_THREAD_LOCAL _Thread_local

@@ -44,12 +44,14 @@ int tp_broadcast_post(struct tpool_group *group, const tpool_task_t *task, size_
 
 int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg) {
     if (!pool || !fn || is_view(pool)) return EINVAL;
+    if (is_inherited(pool->pool)) return ESHUTDOWN;
     if (pool->kind == KIND_LANE) return tpool_do(pool, fn, arg);
     struct tpool_group *group = tp_group_new(pool, GROUP_BROADCAST);
     if (!group) return ENOMEM;
     size_t posted;
     int error = tp_broadcast_post(group, &(tpool_task_t){.fn = fn, .arg = arg}, &posted);
     int outcome = tpool_group_wait(group);
+    if (is_inherited(pool->pool)) return ESHUTDOWN;
     tp_group_drop(group);
     return error ? error : outcome;
 }

@@ -10,8 +10,7 @@
  * in an unfinished call stays where it is, and a cycle that is found is real. */
 static struct lock calls_lock;
 
-static void unlock_in_child(void) { calls_lock = (struct lock){0}; }
-__attribute__((constructor)) static void watch_for_fork(void) { pthread_atfork(NULL, NULL, unlock_in_child); }
+void tp_calls_reset(void) { calls_lock = (struct lock){0}; }
 
 /* The worker that must go on before waiter's call can finish, or NULL if no single one must. A
  * call whose task has forked the half that caller runs waits for caller itself. */
@@ -54,6 +53,7 @@ static int submit_and_wait(tpool_t *executor, tpool_fn fn, void *arg) {
     if (!error) {
         error = tp_submit_job(call, &(tpool_task_t){.fn = fn, .arg = arg});
         if (!error) error = tpool_group_wait(call);
+        if (is_inherited(executor->pool)) return ESHUTDOWN;
         if (worker) tp_call_end(worker);
     }
     tp_group_drop(call);
@@ -61,14 +61,16 @@ static int submit_and_wait(tpool_t *executor, tpool_fn fn, void *arg) {
 }
 
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
-    if (!executor || !fn) return EINVAL;
+    int error = fn ? check_handle(executor) : EINVAL;
+    if (error) return error;
     struct worker *worker = inside_worker(executor);
     if (!worker) return in_hook_of(executor) ? EDEADLK : submit_and_wait(executor, fn, arg);
     struct scope scope;
-    int error = tp_scope_enter(worker, executor, &scope, true);
+    error = tp_scope_enter(worker, executor, &scope, true);
     if (error) return error == EBUSY ? submit_and_wait(executor, fn, arg) : error;
     begin_run(worker, executor);
     fn(arg);
+    if (is_inherited(executor->pool)) return ESHUTDOWN;
     tp_scope_finish(worker, COUNT_COMPLETED);
     return 0;
 }

@@ -9,4 +9,7 @@
 int tp_call_begin(struct worker *worker, struct tpool_group *call);
 void tp_call_end(struct worker *worker);
 
+/* In the child of a fork. */
+void tp_calls_reset(void);
+
 #endif

@@ -8,7 +8,8 @@
 #include "thread.h"
 
 int tp_check_may_wait(const tpool_t *executor) {
-    if (!executor) return EINVAL;
+    int error = check_handle(executor);
+    if (error) return error;
     const struct worker *worker = inside_worker(executor);
     if (in_hook_of(executor) || (worker && occupies(worker, executor))) return EDEADLK;
     if (!worker || !occupies_serial(worker, executor)) return 0;
@@ -40,7 +41,8 @@ static void refuse_submits(tpool_t *top, bool inside_too) {
 }
 
 int tpool_begin_close(tpool_t *executor) {
-    if (!executor) return EINVAL;
+    int error = check_handle(executor);
+    if (error) return error;
     struct pool *pool = executor->pool;
     lock(&pool->lock);
     if (!load_relaxed(&executor->sealed)) {
@@ -111,7 +113,7 @@ tpool_t *tpool_retain(tpool_t *executor) {
 }
 
 void tpool_release(tpool_t *executor) {
-    if (!executor) return;
+    if (check_handle(executor)) return;
     struct pool *pool = executor->pool;
     if (is_view(executor)) {
         lock(&pool->lock);

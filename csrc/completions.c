@@ -1,5 +1,6 @@
 /* Completions: finished tasks behind a descriptor, on the public API alone. */
 #include "lock.h"
+#include "process.h"
 #include "tpool.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@ struct tpool_completions {
     struct link finished;       /* of requests, oldest first; under lock */
     _Atomic size_t outstanding; /* submitted and not yet taken */
     int read_fd, write_fd;
+    unsigned generation; /* a forked child shares the descriptor, and must leave its token alone */
 };
 
 /* Allocated at submit, so that finishing cannot fail. */
@@ -57,8 +59,11 @@ static void set_readable(tpool_completions_t *completions, bool readable) {
     (void)moved;
 }
 
+static bool is_inherited(const tpool_completions_t *completions) { return completions->generation != tp_generation; }
+
 static void finish(struct request *request, int result) {
     tpool_completions_t *completions = request->completions;
+    if (is_inherited(completions)) return;
     request->completion.result = result;
     lock(&completions->lock);
     if (list_empty(&completions->finished)) set_readable(completions, true);
@@ -79,6 +84,7 @@ tpool_completions_t *tpool_completions_create(void) {
     tpool_completions_t *completions = calloc(1, sizeof *completions);
     if (!completions) return NULL;
     list_init(&completions->finished);
+    completions->generation = tp_generation;
     if (open_descriptors(completions)) return completions;
     int error = errno;
     free(completions);
@@ -90,6 +96,7 @@ int tpool_completions_fd(const tpool_completions_t *completions) { return comple
 
 int tpool_completions_submit(tpool_completions_t *completions, tpool_t *executor, tpool_fn fn, void *arg) {
     if (!completions || !executor || !fn) return EINVAL;
+    if (is_inherited(completions)) return ESHUTDOWN;
     struct request *request = malloc(sizeof *request);
     if (!request) return ENOMEM;
     *request = (struct request){.completions = completions, .fn = fn, .completion.arg = arg};
@@ -104,7 +111,7 @@ int tpool_completions_submit(tpool_completions_t *completions, tpool_t *executor
 }
 
 size_t tpool_completions_take(tpool_completions_t *completions, tpool_completion_t *out, size_t capacity) {
-    if (!completions || !out) return 0;
+    if (!completions || !out || is_inherited(completions)) return 0;
     size_t count = 0;
     lock(&completions->lock);
     list_each (node, &completions->finished) {
@@ -122,7 +129,7 @@ size_t tpool_completions_take(tpool_completions_t *completions, tpool_completion
 
 int tpool_completions_destroy(tpool_completions_t *completions) {
     if (!completions) return EINVAL;
-    if (atomic_load(&completions->outstanding) > 0) return EBUSY;
+    if (atomic_load(&completions->outstanding) > 0 && !is_inherited(completions)) return EBUSY;
     close(completions->read_fd);
     if (completions->write_fd != completions->read_fd) close(completions->write_fd);
     free(completions);

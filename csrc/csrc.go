@@ -2,7 +2,7 @@
 // folder. It has no Go API: import [github.com/tpool/tpool].
 package csrc
 
-// #cgo CFLAGS: -std=c11 -D_GNU_SOURCE -fvisibility=hidden -pthread
+// #cgo CFLAGS: -std=c11 -D_GNU_SOURCE -DTPOOL_STATIC_TLS -fvisibility=hidden -pthread
 // #cgo LDFLAGS: -pthread
 import "C"
 

@@ -29,7 +29,7 @@ void tp_back_off(struct pool *pool) {
     pool->backing_off = true;
     pool->backoff_ns = TP_MIN(TP_MAX(2 * pool->backoff_ns, FIRST_BACKOFF_NS), LAST_BACKOFF_NS);
     pool->retry_at = tp_now() + pool->backoff_ns;
-    tp_helper_schedule(&pool->spawner, pool->retry_at);
+    tp_helper_schedule(pool->helper, &pool->spawner, pool->retry_at);
 }
 
 static bool have_free_permit(struct pool *pool) {
@@ -60,6 +60,9 @@ void tp_permit_give(struct worker *worker) {
     permit->next_free = pool->free_permits;
     pool->free_permits = permit;
     pool->held--;
+    worker->cpu = tp_current_cpu();
+    if (worker->cpu < 0 || pool->cpus < 2 || pool->held + 1 < pool->cpus) return;
+    pool->vacated_cpu = worker->cpu;
 }
 
 /* ---- Looking for work ---- */
@@ -96,11 +99,26 @@ static bool has_work(struct pool *pool) { return !list_empty(&pool->root.ready) 
 
 /* ---- Finding a thread ---- */
 
+/* Linux wakes a thread on the CPU where it slept, unless another is idle. When every CPU had a holder
+ * none is idle yet, so a thread from elsewhere would queue behind a holder there and leave the vacated
+ * CPU unused. Hence a permit goes to a thread that slept on that CPU, if one is near the front. */
+enum { CANDIDATES = 16 };
+
+/* How long a returner may be left for a permit that comes free on its own CPU. */
+#define OWN_CPU_WAIT_NS TP_MILLISECOND
+
+static struct worker *nearest_sleeper(struct pool *pool) {
+    struct link *node = pool->sleepers.prev;
+    for (int i = 0; pool->vacated_cpu >= 0 && i < CANDIDATES && node != &pool->sleepers; i++, node = node->prev)
+        if (container_of(node, struct worker, place)->cpu == pool->vacated_cpu)
+            return container_of(node, struct worker, place);
+    return container_of(pool->sleepers.prev, struct worker, place);
+}
+
 /* The latest sleeper, whose cache is warmest and which leaves the others to retire. Without one,
  * it asks for a thread, unless enough are starting; that thread will dispatch again. */
 static struct worker *find_sleeper(struct pool *pool, int enough) {
-    if (!list_empty(&pool->sleepers))
-        return have_free_permit(pool) ? container_of(pool->sleepers.prev, struct worker, place) : NULL;
+    if (!list_empty(&pool->sleepers)) return have_free_permit(pool) ? nearest_sleeper(pool) : NULL;
     if (pool->starting >= enough || pool->backing_off) return NULL;
     if (pool->threads >= pool->config.max_threads) {
         pool->thread_cap_hits++;
@@ -109,7 +127,7 @@ static struct worker *find_sleeper(struct pool *pool, int enough) {
     pool->threads++;
     pool->starting++;
     pool->wanted++;
-    tp_helper_schedule(&pool->spawner, 0);
+    tp_helper_schedule(pool->helper, &pool->spawner, 0);
     return NULL;
 }
 
@@ -145,7 +163,7 @@ void tp_want(struct pool *pool, struct link *list, struct want *want) {
     list_append(list, &want->link);
     if (pool->watching || pool->config.no_overdraft) return;
     pool->watching = true;
-    tp_helper_schedule(&pool->watch, want->since + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
+    tp_helper_schedule(pool->helper, &pool->watch, want->since + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
 }
 
 void tp_become_returner(struct worker *worker) {
@@ -214,7 +232,29 @@ static bool may_return(const struct worker *returner) {
     return returner->want.overdue != OVERDUE_NO || tp_slots_free(returner->view, SLOTS_RUNNING, NULL);
 }
 
+/* Gives the permit that was just freed to a thread of the same CPU, unless the oldest returner is due. */
+static void hand_over_in_place(struct pool *pool) {
+    if (pool->vacated_cpu < 0 || list_empty(&pool->returners) || spare_permits(pool) != 1) return;
+    int64_t now = pool->vacated_at[pool->vacated_cpu % CPU_CLASSES] = tp_now();
+    struct worker *oldest = container_of(pool->returners.next, struct worker, want.link);
+    if (now - oldest->want.since > OWN_CPU_WAIT_NS || oldest->cpu < 0 ||
+        now - pool->vacated_at[oldest->cpu % CPU_CLASSES] > OWN_CPU_WAIT_NS)
+        return;
+    struct link *node = pool->returners.next;
+    for (int i = 0; i < CANDIDATES && node != &pool->returners; i++, node = node->next) {
+        struct worker *returner = container_of(node, struct worker, want.link);
+        if (returner->cpu != pool->vacated_cpu || !may_return(returner)) continue;
+        if (start_ahead_of(returner)) return;
+        pool->returns_in_a_row += pool->returns_in_a_row < RETURNS_PER_FRESH_START;
+        grant(returner);
+        return;
+    }
+    if (!list_empty(&pool->sleepers) && nearest_sleeper(pool)->cpu == pool->vacated_cpu && has_work(pool))
+        start_fresh(pool, &pool->root);
+}
+
 bool tp_dispatch_returners(struct pool *pool) {
+    hand_over_in_place(pool);
     list_each (node, &pool->returners) {
         struct worker *returner = container_of(node, struct worker, want.link);
         if (!may_return(returner) || (start_ahead_of(returner) && !may_return(returner))) continue;
@@ -386,6 +426,7 @@ void tp_dispatch_unlock(struct pool *pool) {
     bool over = spare_permits(pool) < 0 || pool->held + pool->blocked > pool->budget;
     if (load_relaxed(&pool->cpus_filled) != (pool->held >= pool->cpus))
         store_relaxed(&pool->cpus_filled, pool->held >= pool->cpus);
+    pool->vacated_cpu = -1;
     set_hint(&pool->yield_wanted, wanted || over || pool->drained);
     tp_pool_unlock(pool);
 }

@@ -89,7 +89,8 @@ static void write_row(FILE *out, const struct row *row, int64_t now) {
 }
 
 int tpool_dump(tpool_t *executor, FILE *out) {
-    if (!executor || !out) return EINVAL;
+    int error = out ? check_handle(executor) : EINVAL;
+    if (error) return error;
     struct pool *pool = executor->pool;
     struct picture *picture = take_picture(pool);
     if (!picture) return ENOMEM;

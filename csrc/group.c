@@ -9,11 +9,12 @@
 #include "worker.h"
 
 tpool_group_t *tpool_group_create(tpool_t *executor) {
-    tpool_group_t *group = executor ? tp_group_new(executor, GROUP_OF_MANY) : NULL;
+    int error = check_handle(executor);
+    tpool_group_t *group = !error ? tp_group_new(executor, GROUP_OF_MANY) : NULL;
     if (group)
         tpool_retain(executor);
     else
-        errno = executor ? ENOMEM : EINVAL;
+        errno = error ? error : ENOMEM;
     return group;
 }
 
@@ -23,7 +24,7 @@ void tp_group_drop(struct tpool_group *group) {
 }
 
 void tpool_group_release(tpool_group_t *group) {
-    if (!group) return;
+    if (!group || is_inherited(group->executor->pool)) return;
     tpool_t *executor = group->executor;
     tp_group_drop(group);
     tpool_release(executor);
@@ -69,7 +70,7 @@ static void sweep(tpool_t *executor, struct worker *worker) {
 }
 
 void tpool_group_cancel(tpool_group_t *group) {
-    if (!group) return;
+    if (!group || is_inherited(group->executor->pool)) return;
     lock(&group->lock);
     group->refusal = ECANCELED;
     unlock(&group->lock);
@@ -228,7 +229,8 @@ void tp_group_interrupt(struct tpool_group *group) {
 }
 
 int tpool_group_wait(tpool_group_t *group) {
-    int error = group ? tp_group_check(group) : EINVAL;
+    int error = group ? check_handle(group->executor) : EINVAL;
+    if (!error) error = tp_group_check(group);
     if (error) return error;
     struct worker *worker = task_worker();
     struct scope scope;
@@ -237,6 +239,7 @@ int tpool_group_wait(tpool_group_t *group) {
             task.fn(task.arg);
         else /* the host's broadcast, in the mail of a C task's worker */
             worker->pool->host->run((uintptr_t)task.arg);
+        if (is_inherited(worker->pool)) return ESHUTDOWN;
         tp_scope_finish(worker, COUNT_COMPLETED);
     }
     lock(&group->lock);

@@ -1,98 +1,152 @@
 #include "helper.h"
 
-#include <pthread.h>
+#include <errno.h>
+#include <limits.h>
 #include <signal.h>
 
 #include "lock.h"
 
-static struct {
+struct helper {
     struct lock lock;
     struct lock busy;      /* held while a chore runs; taken before lock */
     struct link chores;    /* lock: earliest first */
-    struct chore *running; /* lock */
-    _Atomic uint32_t news; /* changes, under lock, when the earliest chore does */
-    bool started;          /* lock, like thread */
-    pthread_t thread;
-} helper;
+    struct chore *running; /* lock, like stopping */
+    bool stopping;
+    bool frees_itself;     /* its own */
+    _Atomic uint32_t news; /* changes, under lock, when the thread should look again */
+    int refs;              /* registry lock */
+    pthread_t thread;      /* fixed */
+};
 
-static struct chore *chore_at(struct link *link) { return container_of(link, struct chore, link); }
+static struct {
+    struct lock lock;
+    struct helper *shared[HELPER_OF_POOL];
+} registry;
 
-static void *helper_main(void *unused) {
-    tp_set_thread_name("tpool-helper");
-    tp_unpin_thread();
+void tp_helpers_reset(void) { memset(&registry, 0, sizeof registry); }
+
+static void block_every_signal(sigset_t *old) {
     sigset_t all;
     sigfillset(&all);
-    for (;;) {
-        lock(&helper.busy);
-        lock(&helper.lock);
-        uint32_t news = load_relaxed(&helper.news);
-        int64_t due = list_empty(&helper.chores) ? INT64_MAX : chore_at(helper.chores.next)->due;
-        struct chore *chore = due <= tp_now() ? chore_at(helper.chores.next) : NULL;
-        if (chore) list_remove(&chore->link);
-        helper.running = chore;
-        unlock(&helper.lock);
-        if (chore) {
-            pthread_sigmask(SIG_SETMASK, &all, NULL); /* a call into the host may have opened some */
-            chore->run(chore);
-        }
-        unlock(&helper.busy);
-        if (!chore) tp_futex_wait(&helper.news, news, due);
-    }
-    return unused;
+    pthread_sigmask(SIG_SETMASK, &all, old);
 }
 
-static void forget_parents_helper(void) { memset(&helper, 0, sizeof helper); }
-static void watch_for_fork(void) { pthread_atfork(NULL, NULL, forget_parents_helper); }
-
-int tp_helper_start(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
-
-    int error = 0;
-    lock(&helper.lock);
-    if (!helper.started) {
-        list_init(&helper.chores);
-        /* The helper, and so each new worker, starts with every signal blocked. */
-        sigset_t all;
-        sigset_t callers;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &callers);
-        error = pthread_create(&helper.thread, NULL, helper_main, NULL);
-        pthread_sigmask(SIG_SETMASK, &callers, NULL);
-        if (!error) pthread_detach(helper.thread);
-        helper.started = !error;
-    }
-    unlock(&helper.lock);
+int tp_start_thread(pthread_t *thread, size_t stack_size, void *(*run)(void *), void *arg) {
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error) return error;
+    size_t smallest = (size_t)PTHREAD_STACK_MIN; /* above ours on some targets */
+    if (stack_size) error = pthread_attr_setstacksize(&attributes, TP_MAX(stack_size, smallest));
+    sigset_t callers;
+    block_every_signal(&callers);
+    if (!error) error = pthread_create(thread, &attributes, run, arg);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    pthread_attr_destroy(&attributes);
     return error;
 }
 
-void tp_helper_schedule(struct chore *chore, int64_t due) {
-    lock(&helper.lock);
+static struct chore *chore_at(struct link *link) { return container_of(link, struct chore, link); }
+
+static void *helper_main(void *arg) {
+    struct helper *helper = arg;
+    tp_set_thread_name("tpool-helper");
+    for (bool stopping = false; !stopping;) {
+        lock(&helper->busy);
+        lock(&helper->lock);
+        uint32_t news = load_relaxed(&helper->news);
+        int64_t due = list_empty(&helper->chores) ? INT64_MAX : chore_at(helper->chores.next)->due;
+        struct chore *chore = due <= tp_now() ? chore_at(helper->chores.next) : NULL;
+        if (chore) list_remove(&chore->link);
+        helper->running = chore;
+        stopping = helper->stopping;
+        unlock(&helper->lock);
+        if (chore) {
+            chore->run(chore);
+            block_every_signal(NULL); /* a call into the host may have opened some */
+        }
+        unlock(&helper->busy);
+        if (!chore && !stopping) tp_futex_wait(&helper->news, news, due);
+    }
+    if (helper->frees_itself) free(helper);
+    return NULL;
+}
+
+static int start_helper(struct helper **started) {
+    struct helper *helper = calloc(1, sizeof *helper);
+    if (!helper) return ENOMEM;
+    list_init(&helper->chores);
+    int error = tp_start_thread(&helper->thread, 0, helper_main, helper);
+    if (error)
+        free(helper);
+    else
+        *started = helper;
+    return error;
+}
+
+int tp_helper_get(enum helper_use use, struct helper **helper) {
+    struct helper *own = NULL;
+    struct helper **slot = use == HELPER_OF_POOL ? &own : &registry.shared[use];
+    lock(&registry.lock);
+    int error = *slot ? 0 : start_helper(slot);
+    if (!error) (*slot)->refs++;
+    *helper = *slot;
+    unlock(&registry.lock);
+    return error;
+}
+
+struct helper *tp_helper_retain(struct helper *helper) {
+    lock(&registry.lock);
+    helper->refs++;
+    unlock(&registry.lock);
+    return helper;
+}
+
+static bool is_caller(const struct helper *helper) { return pthread_equal(helper->thread, pthread_self()); }
+
+void tp_helper_release(struct helper *helper) {
+    lock(&registry.lock);
+    bool last = --helper->refs == 0 && helper != registry.shared[HELPER_OF_HOST];
+    if (last && helper == registry.shared[HELPER_OF_LANES]) registry.shared[HELPER_OF_LANES] = NULL;
+    unlock(&registry.lock);
+    if (!last) return;
+
+    lock(&helper->lock);
+    helper->stopping = true;
+    add_owned(&helper->news, 1);
+    unlock(&helper->lock);
+    if (is_caller(helper)) {
+        helper->frees_itself = true;
+        pthread_detach(helper->thread);
+        return;
+    }
+    tp_futex_wake(&helper->news);
+    pthread_join(helper->thread, NULL);
+    free(helper);
+}
+
+void tp_helper_schedule(struct helper *helper, struct chore *chore, int64_t due) {
+    if (!helper) return;
+    lock(&helper->lock);
     bool earliest = false;
     if (!list_linked(&chore->link) || due < chore->due) {
         list_remove(&chore->link);
         chore->due = due;
-        struct link *later = helper.chores.next;
-        while (later != &helper.chores && chore_at(later)->due <= due) later = later->next;
+        struct link *later = helper->chores.next;
+        while (later != &helper->chores && chore_at(later)->due <= due) later = later->next;
         list_append(later, &chore->link);
-        earliest = helper.chores.next == &chore->link;
-        if (earliest) add_owned(&helper.news, 1);
+        earliest = helper->chores.next == &chore->link;
+        if (earliest) add_owned(&helper->news, 1);
     }
-    unlock(&helper.lock);
-    if (earliest) tp_futex_wake(&helper.news);
+    unlock(&helper->lock);
+    if (earliest) tp_futex_wake(&helper->news);
 }
 
-void tp_helper_forget(struct chore *chore) {
-    lock(&helper.lock);
-    bool running = helper.running == chore && !pthread_equal(helper.thread, pthread_self());
+void tp_helper_forget(struct helper *helper, struct chore *chore) {
+    lock(&helper->lock);
+    bool running = helper->running == chore && !is_caller(helper);
     list_remove(&chore->link);
-    unlock(&helper.lock);
+    unlock(&helper->lock);
     if (!running) return;
-
-    /* The run may have scheduled the chore again. */
-    lock(&helper.busy);
-    lock(&helper.lock);
-    list_remove(&chore->link);
-    unlock(&helper.lock);
-    unlock(&helper.busy);
+    lock(&helper->busy);
+    unlock(&helper->busy);
 }

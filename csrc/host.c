@@ -31,8 +31,6 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
     pool->host_pool = options.host_pool;
     pool->host_configures = options.configures;
     pool->cpus = TP_MIN(pool->cpus, options.cpus);
-    /* The host handles signals on every thread, and its child processes inherit the mask. */
-    pthread_sigmask(SIG_SETMASK, NULL, &pool->signal_mask);
     if (options.sleep) {
         pool->nap = host_task(options.sleep);
         pool->config.wake = wake_loop;
@@ -45,6 +43,11 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
 
 void tp_host_abandon(void) { tp_thread_leave(tp_self, ECANCELED, false); }
 
+void tp_host_exit(int error) {
+    tp_thread_leave(tp_self, error, TP_EXITED_THREAD_IS_JOINABLE);
+    tp_exit_thread_at_once();
+}
+
 int tp_host_start_error(tpool_t *pool) { return tp_pool_start_error(pool->pool); }
 
 static enum counter counter_for(unsigned last) { return last & TP_WAS_CANCELLED ? COUNT_CANCELLED : COUNT_COMPLETED; }
@@ -56,12 +59,12 @@ uintptr_t tp_host_next(unsigned last) {
     return tp_serve(worker, counter_for(last));
 }
 
-/* Signals are open only while the host's frame is there: without it, the host would treat the thread
- * as foreign, and let a signal that it ignores kill the process. */
+/* The host handles signals on every thread. They are open only while the host's frame is there: without it, the host
+ * would treat the thread as foreign, and let a signal that it ignores kill the process. */
 int tp_host_arrive(uintptr_t handle) {
     struct worker *worker = tp_self;
     worker->host_worker = handle;
-    pthread_sigmask(SIG_SETMASK, &worker->pool->signal_mask, &worker->outer_signal_mask);
+    pthread_sigmask(SIG_SETMASK, &worker->pool->creators_mask, &worker->outer_signal_mask);
     return worker->pool->host_configures ? tp_thread_apply_settings(worker->pool) : 0;
 }
 

@@ -72,6 +72,9 @@ void tp_host_leave(unsigned last);
 int tp_host_arrive(uintptr_t handle);
 void tp_host_depart(void);
 
+/* Ends the thread, for a reside that cannot return; error is what it would have returned. */
+_Noreturn void tp_host_exit(int error);
+
 /* That handle, or 0 off the host's workers. */
 uintptr_t tp_host_worker(void);
 

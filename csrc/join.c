@@ -6,6 +6,7 @@
 enum { RELAXES_PER_LOOK = 4 };
 
 bool tp_join_take_back_slow(struct worker *worker, size_t index) {
+    if (is_inherited(worker->pool)) return false;
     bool kept = tp_fork_pop_public(worker, index);
     /* Blocking made every fork public, so a half that left a section open always gets here. */
     close_sections(worker);
@@ -60,11 +61,12 @@ bool tp_join_await(struct worker *worker, struct scope *scope, bool runs_host_ta
 
 static TP_SLOW int await_stolen(struct worker *worker) {
     struct scope scope;
-    for (tpool_task_t task; tp_join_await(worker, &scope, false, &task);) {
+    for (tpool_task_t task; !is_inherited(worker->pool);) {
+        if (!tp_join_await(worker, &scope, false, &task)) return 0;
         task.fn(task.arg);
-        tp_scope_finish(worker, COUNT_COMPLETED);
+        if (!is_inherited(worker->pool)) tp_scope_finish(worker, COUNT_COMPLETED);
     }
-    return 0;
+    return ESHUTDOWN;
 }
 
 struct halves {
@@ -80,6 +82,7 @@ static void join_inside(void *arg) {
         tpool_join(halves->executor, halves->a.fn, halves->a.arg, halves->b.fn, halves->b.arg);
     } else { /* in a serial executor, or without memory */
         halves->a.fn(halves->a.arg);
+        if (is_inherited(worker->pool)) return;
         close_sections(worker);
         halves->b.fn(halves->b.arg);
     }
@@ -90,7 +93,7 @@ static TP_SLOW int join_slow(tpool_t *executor, tpool_fn a, void *a_arg, tpool_f
     struct halves halves = {executor, {.fn = a, .arg = a_arg}, {.fn = b, .arg = b_arg}};
     if (!runs_in(tp_self, executor)) return tpool_do(executor, join_inside, &halves);
     join_inside(&halves);
-    return 0;
+    return check_handle(executor);
 }
 
 int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {

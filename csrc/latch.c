@@ -35,29 +35,17 @@ bool tp_latch_wait(_Atomic uint32_t *latch, int64_t deadline) {
         sleep_on(latch, deadline);
     }
     store_relaxed(latch, TP_LATCH_CLOSED);
-    if (tp_self && latch == &tp_self->latch && tp_self->steering.active) tp_unsteer(&tp_self->steering);
     return true;
-}
-
-/* When a permit changes hands while every CPU has a holder, the kernel tends to queue the new holder
- * behind another, and leaves idle the CPU that the old one is about to vacate. So each permit's new
- * holder then starts on a CPU of that permit's own. A host wakes its threads later, in its own way. */
-static bool needs_steering(const struct pool *pool, const struct worker *woken) {
-    const struct worker *waker = tp_self;
-    return pool->held == pool->cpus && pool->cpus > 1 && waker && waker != woken && waker->pool == pool &&
-           !waker->permit && woken->permit && !woken->may_hold_host;
 }
 
 void tp_pool_unlock(struct pool *pool) {
     struct worker *to_wake = pool->to_wake;
     struct notices due = pool->due;
     tpool_t *to_free = pool->to_free;
-    bool steers = to_wake && needs_steering(pool, to_wake);
     pool->to_wake = NULL;
     pool->to_free = NULL;
     pool->due = (struct notices){0};
     unlock(&pool->lock);
-    if (steers) tp_steer(to_wake->thread_id, to_wake->permit->index, &to_wake->steering);
     for (struct worker *worker = to_wake, *next; worker; worker = next) {
         next = worker->next_wake; /* once open, the worker may join another list */
         tp_latch_open(&worker->latch);

@@ -70,8 +70,10 @@ struct native_loop {
 
 static void run_chunks(void *arg) {
     struct native_loop *native = arg;
-    for (tp_chunk_t chunk = {0}; chunk = claim(&native->loop, chunk), chunk.lo < chunk.hi;)
+    for (tp_chunk_t chunk = {0}; chunk = claim(&native->loop, chunk), chunk.lo < chunk.hi;) {
         native->body(chunk.lo, chunk.hi, native->arg);
+        if (is_inherited(native->executor->pool)) return;
+    }
 }
 
 static void take_part(void *arg) {

@@ -62,22 +62,17 @@ __attribute__((constructor)) static void register_early(void) { (void)tp_can_fen
 
 bool tp_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) == 0; }
 
-/* Linux has affinity only per thread, and either the caller or the main thread may have pinned itself. */
-static bool process_affinity(cpu_set_t *set) {
-    cpu_set_t mains;
-    if (sched_getaffinity(0, sizeof *set, set) != 0) return false;
-    if (sched_getaffinity(getpid(), sizeof mains, &mains) == 0) CPU_OR(set, set, &mains);
-    return true;
-}
-
-void tp_unpin_thread(void) {
-    cpu_set_t set;
-    if (process_affinity(&set)) sched_setaffinity(0, sizeof set, &set);
-}
-
 int tp_affinity_cpus(void) {
     cpu_set_t set;
-    return process_affinity(&set) ? CPU_COUNT(&set) : online_cpus();
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : online_cpus();
+}
+
+int tp_current_cpu(void) { return sched_getcpu(); }
+
+void tp_exit_thread_at_once(void) {
+    /* musl has the kernel clear a lock at a thread's exit, and only its own way out takes that lock. */
+    if (!TP_EXITED_THREAD_IS_JOINABLE) syscall(SYS_set_tid_address, NULL);
+    for (;;) syscall(SYS_exit, 0);
 }
 
 void tp_set_thread_name(const char *name) { prctl(PR_SET_NAME, name); }
@@ -91,25 +86,6 @@ int tp_set_thread_cpus(const int *cpus, size_t count) {
         return errno;
     /* The kernel silently drops the CPUs that are absent or outside the cpuset. */
     return CPU_EQUAL(&wanted, &given) ? 0 : EINVAL;
-}
-
-void tp_steer(int id, int nth, struct steering *steering) {
-    cpu_set_t allowed;
-    _Static_assert(sizeof allowed == sizeof steering->cpus, "a steering holds a whole CPU set");
-    if (sched_getaffinity(id, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2) return;
-    int cpu = 0;
-    for (int skip = nth % CPU_COUNT(&allowed); !CPU_ISSET(cpu, &allowed) || skip-- > 0;) cpu++;
-    memcpy(steering->cpus, &allowed, sizeof allowed);
-    CPU_ZERO(&allowed);
-    CPU_SET(cpu, &allowed);
-    steering->active = sched_setaffinity(id, sizeof allowed, &allowed) == 0;
-}
-
-void tp_unsteer(struct steering *steering) {
-    cpu_set_t allowed;
-    memcpy(&allowed, steering->cpus, sizeof allowed);
-    sched_setaffinity(0, sizeof allowed, &allowed);
-    steering->active = false;
 }
 
 int tp_set_thread_nice(int nice) { return setpriority(PRIO_PROCESS, (id_t)tp_thread_id(), nice) == 0 ? 0 : errno; }
@@ -161,32 +137,56 @@ static FILE *open_proc(const char *root, const char *name) {
     return fopen(path, "re");
 }
 
-/* The tightest quota on the cgroup at group and on its ancestors, as far as a mount shows them. */
+/* mountinfo writes a space, a tab, a newline or a backslash in a path as a backslash and three octal digits. */
+static char *unescape(char *path) {
+    char *to = path;
+    for (const char *from = path; *from; to++) {
+        bool escaped = from[0] == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to = (char)(escaped ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') : from[0]);
+        from += escaped ? 4 : 1;
+    }
+    *to = '\0';
+    return path;
+}
+
+static char *field_after(char **rest, int skipped) {
+    while (skipped-- > 0) strsep(rest, " ");
+    return strsep(rest, " \n");
+}
+
+/* The tightest quota on the cgroup at group and on its ancestors, as far as one mount shows them. A
+ * line is "ID PARENT DEVICE SUBTREE MOUNT OPTIONS... - TYPE SOURCE OPTIONS". */
+static int mount_quota(const char *root, const char *group, bool v2, char *line) {
+    char *tail = strstr(line, " - ");
+    char *subtree = field_after(&line, 3);
+    char *mount = field_after(&line, 0);
+    const char *type = field_after(&tail, 2);
+    char *options = field_after(&tail, 1);
+    if (!mount || !options) return INT_MAX;
+    if (v2 ? strcmp(type, "cgroup2") != 0 : strcmp(type, "cgroup") != 0 || !lists_cpu(options)) return INT_MAX;
+    size_t shown = strcmp(unescape(subtree), "/") == 0 ? 0 : strlen(subtree);
+    if (strncmp(group, subtree, shown) != 0 || (group[shown] != '/' && group[shown] != '\0')) return INT_MAX;
+
+    char directory[PATH_MAX];
+    if (snprintf(directory, sizeof directory, "%s%s%s", root, unescape(mount), group + shown) >= PATH_MAX)
+        return INT_MAX;
+    char *below_mount = directory + strlen(root) + strlen(mount);
+    int cpus = INT_MAX;
+    for (char *end = strchr(below_mount, '\0'); end; end = strrchr(below_mount, '/')) {
+        *end = '\0';
+        int quota = group_quota(directory, v2);
+        cpus = TP_MIN(cpus, quota);
+    }
+    return cpus;
+}
+
 static int hierarchy_quota(const char *root, const char *group, bool v2) {
     FILE *mounts = open_proc(root, "mountinfo");
     if (!mounts) return INT_MAX;
     int cpus = INT_MAX;
-    for (char line[PATH_MAX]; fgets(line, sizeof line, mounts);) {
-        char subtree[1024];
-        char mount[1024];
-        char type[16];
-        char options[256];
-        const char *tail = strstr(line, " - ");
-        if (!tail || sscanf(line, "%*s %*s %*s %1023s %1023s", subtree, mount) != 2 ||
-            sscanf(tail, " - %15s %*s %255s", type, options) != 2)
-            continue;
-        if (v2 ? strcmp(type, "cgroup2") != 0 : strcmp(type, "cgroup") != 0 || !lists_cpu(options)) continue;
-        size_t shown = strcmp(subtree, "/") == 0 ? 0 : strlen(subtree);
-        if (strncmp(group, subtree, shown) != 0 || (group[shown] != '/' && group[shown] != '\0')) continue;
-
-        char directory[2 * PATH_MAX];
-        (void)snprintf(directory, sizeof directory, "%s%s%s", root, mount, group + shown);
-        char *below_mount = directory + strlen(root) + strlen(mount);
-        for (char *end = strchr(below_mount, '\0'); end; end = strrchr(below_mount, '/')) {
-            *end = '\0';
-            int quota = group_quota(directory, v2);
-            cpus = TP_MIN(cpus, quota);
-        }
+    for (char line[4 * PATH_MAX]; fgets(line, sizeof line, mounts);) {
+        int quota = mount_quota(root, group, v2, line);
+        cpus = TP_MIN(cpus, quota);
     }
     (void)fclose(mounts);
     return cpus;
@@ -264,14 +264,7 @@ void tp_futex_wake(_Atomic uint32_t *word) {
 int64_t tp_coarse_now(void) { return tp_now(); }
 bool tp_can_fence_others(void) { return false; }
 bool tp_fence_others(void) { return false; }
-void tp_unpin_thread(void) {}
-void tp_unsteer(struct steering *steering) { (void)steering; }
-
-void tp_steer(int id, int nth, struct steering *steering) {
-    (void)id;
-    (void)nth;
-    (void)steering;
-}
+int tp_current_cpu(void) { return -1; }
 int tp_affinity_cpus(void) { return online_cpus(); }
 int tp_thread_id(void) { return 0; }
 void tp_set_thread_name(const char *name) { (void)name; }
@@ -291,6 +284,8 @@ int tp_set_thread_nice(int nice) {
     (void)nice;
     return ENOTSUP;
 }
+
+void tp_exit_thread_at_once(void) { pthread_exit(NULL); }
 
 bool tp_thread_asleep(int id) {
     (void)id;

@@ -27,11 +27,11 @@ bool tp_can_fence_others(void);
  * needs only a compiler barrier. false if a seccomp filter has come to forbid it. */
 bool tp_fence_others(void);
 
-/* The CPUs that the process may run on. */
+/* How many CPUs the calling thread may run on. */
 int tp_affinity_cpus(void);
 
-/* Lets the calling thread run on all of those. */
-void tp_unpin_thread(void);
+/* The one that it runs on; -1 if that cannot be told. */
+int tp_current_cpu(void);
 
 /* The CPUs' worth of time that the process's cgroups allow, rounded up; INT_MAX if unlimited.
  * root is prefixed to every path that is read. */
@@ -42,15 +42,14 @@ void tp_set_thread_name(const char *name);
 int tp_set_thread_cpus(const int *cpus, size_t count);
 int tp_set_thread_nice(int nice);
 
-/* A thread's affinity from before tp_steer. */
-struct steering {
-    bool active;
-    uint64_t cpus[16];
-};
+/* Ends the calling thread without unwinding its stack or running its destructors. */
+_Noreturn void tp_exit_thread_at_once(void);
 
-/* Confines a sleeping thread to the nth of its CPUs, until it calls tp_unsteer. */
-void tp_steer(int id, int nth, struct steering *steering);
-void tp_unsteer(struct steering *steering);
+#ifdef __GLIBC__
+enum { TP_EXITED_THREAD_IS_JOINABLE = true };
+#else
+enum { TP_EXITED_THREAD_IS_JOINABLE = false };
+#endif
 
 /* The OS's id of the calling thread; 0 if it has none. */
 int tp_thread_id(void);

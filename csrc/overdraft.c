@@ -83,6 +83,6 @@ void tp_watch_run(struct chore *chore) {
         pool->overdue_at = now;
     }
     pool->watching = !list_empty(&pool->returners) || !list_empty(&pool->awaited);
-    if (pool->watching) tp_helper_schedule(chore, now + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
+    if (pool->watching) tp_helper_schedule(pool->helper, chore, now + pool->overdraft_delay_ns / SAMPLES_PER_DELAY);
     tp_dispatch_unlock(pool);
 }

@@ -63,6 +63,7 @@ bool tp_park(struct worker *worker) {
         tp_dispatch_unlock(pool);
         return true;
     }
+    worker->cpu = tp_current_cpu();
     bool stopping = pool->drained;
     worker->state = stopping ? STATE_STOPPING : STATE_IDLE;
     bool dozing = ran_dry && !stopping && !load_relaxed(&worker->mail) && tp_doze(worker);

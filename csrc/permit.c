@@ -40,6 +40,7 @@ static void run_again(struct worker *worker) {
 }
 
 void tp_reclaim_unlock(struct worker *worker) {
+    worker->cpu = tp_current_cpu();
     bool reclaimed = tp_reclaim_at_once(worker);
     if (!reclaimed) tp_become_returner(worker);
     tp_dispatch_unlock(worker->pool);

@@ -14,6 +14,7 @@
 #include "helper.h"
 #include "host.h"
 #include "notice.h"
+#include "process.h"
 #include "queue.h"
 #include "spin.h"
 
@@ -190,7 +191,7 @@ struct worker {
     bool napped;                             /* own: its last work was a lane's sleep */
     bool has_long_tasks;                     /* own: its last few dozen took a clock tick or more */
     bool may_hold_host;                      /* own: it ran the host's code last, so sleep through the host */
-    struct steering steering;                /* lent, then the waker's */
+    int cpu;                                 /* lent: where it last went to sleep */
     bool wants_permit;                       /* lent: it waits for work and gave up its permit for that */
     uint32_t view_epoch;                     /* lent: see pool->view_epoch; 0 if it must not stay */
     uint32_t random;                         /* own */
@@ -233,6 +234,8 @@ struct worker {
     struct scope *spare_scopes;            /* own: for the host, which has no C frame to keep them in */
 };
 
+enum { CPU_CLASSES = 64 };
+
 /* The threads and permits behind a root executor. */
 struct pool {
     tpool_t root;
@@ -251,6 +254,7 @@ struct pool {
     const tp_host_t *host; /* fixed, like the next two; NULL in a C-only pool */
     uintptr_t host_pool;
     int cpus;
+    unsigned generation;        /* fixed: tp_generation at its creation */
     _Atomic bool private_forks; /* tp_fence_others works */
 
     alignas(TP_LINE) _Atomic int searching; /* workers that hold a permit and will look everywhere */
@@ -272,6 +276,8 @@ struct pool {
     struct notices due;
     struct doze doze;
     int returns_in_a_row;
+    int vacated_cpu;                 /* by a worker that gives up its permit in this hold of the lock; else -1 */
+    int64_t vacated_at[CPU_CLASSES]; /* when that last happened, by CPU modulo the size */
     uint32_t random;
     bool views_next;  /* whether a view or the pool's own work gets the next free permit */
     bool any_overdue; /* among awaited */
@@ -295,6 +301,7 @@ struct pool {
     pthread_t zombie; /* the latest thread to exit; each joins the one before */
     struct notices configured, started, stopped;
     uint64_t thread_cap_hits;
+    struct helper *helper; /* NULL once the pool has stopped */
     struct chore spawner;
 
     /* The overdraft watch; under the pool lock. */
@@ -314,7 +321,7 @@ struct pool {
     bool host_configures;  /* see tp_host_options_t */
     char name[16];
     int *cpu_list;
-    sigset_t signal_mask;
+    sigset_t creators_mask; /* of signals */
 };
 
 /* The calling thread's worker, or NULL. */
@@ -328,6 +335,13 @@ static inline bool take_woke_host(void) {
     bool woke = tp_woke_host;
     tp_woke_host = false;
     return woke;
+}
+
+static inline bool is_inherited(const struct pool *pool) { return unlikely(pool->generation != tp_generation); }
+
+/* Why no call may use this handle, or 0. */
+static inline int check_handle(const tpool_t *executor) {
+    return !executor ? EINVAL : is_inherited(executor->pool) ? ESHUTDOWN : 0;
 }
 
 static inline bool is_view(const tpool_t *executor) { return executor->parent != NULL; }

@@ -23,9 +23,10 @@ void tp_room_offer(tpool_t *executor) {
 }
 
 int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
-    if (!executor || !notice || !notice->fn) return EINVAL;
+    int result = notice && notice->fn ? check_handle(executor) : EINVAL;
+    if (result) return result;
     lock(&executor->queue.tail_lock);
-    int result = notice_is_busy(notice) ? EBUSY : load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
+    result = notice_is_busy(notice) ? EBUSY : load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
     if (result == 0) {
         bool was_wanted = atomic_exchange(&executor->room_wanted, true);
         if (!was_wanted && !load_relaxed(&executor->fences_starts) && tp_room_recount(executor) == 0 &&
@@ -50,7 +51,7 @@ static bool disarm(tpool_t *executor, struct notices *list, tpool_notice_t *noti
 }
 
 bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice) {
-    return executor && notice && disarm(executor, &executor->room, notice);
+    return !check_handle(executor) && notice && disarm(executor, &executor->room, notice);
 }
 
 bool tp_much_room_disarm(tpool_t *executor, tpool_notice_t *notice) {

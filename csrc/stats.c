@@ -30,7 +30,8 @@ static void count_workers(tpool_t *top, tpool_stats_t *stats) {
 }
 
 int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size) {
-    if (!executor || !stats) return EINVAL;
+    int error = stats ? check_handle(executor) : EINVAL;
+    if (error) return error;
     struct pool *pool = executor->pool;
     lock(&pool->lock);
     tpool_stats_t all = {

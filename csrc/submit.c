@@ -62,6 +62,7 @@ static TP_SLOW void announce(tpool_t *view) {
 
 /* inside is the submitter's worker, or NULL for an outside submit. */
 TP_INLINE int push_to_queue(tpool_t *executor, const struct worker *inside, struct batch batch, size_t *accepted) {
+    if (is_inherited(executor->pool)) return ESHUTDOWN;
     struct queue *queue = &executor->queue;
     size_t n = 0;
     int error = 0;

@@ -1,7 +1,5 @@
 #include "thread.h"
 
-#include <limits.h>
-
 #include "dispatch.h"
 #include "fork.h"
 #include "park.h"
@@ -17,10 +15,20 @@ static void free_worker(struct worker *worker) {
     free(worker);
 }
 
+static void dismiss_helper(struct pool *pool) {
+    lock(&pool->lock);
+    struct helper *helper = pool->helper;
+    pool->helper = NULL;
+    unlock(&pool->lock);
+    if (!helper) return;
+    tp_helper_forget(helper, &pool->watch);
+    tp_helper_forget(helper, &pool->spawner);
+    tp_helper_release(helper);
+}
+
 void tp_pool_drop(struct pool *pool) {
     if (atomic_fetch_sub(&pool->holds, 1) != 1) return;
-    tp_helper_forget(&pool->watch);
-    tp_helper_forget(&pool->spawner);
+    dismiss_helper(pool);
     if (pool->has_zombie) pthread_detach(pool->zombie);
     list_each (node, &pool->workers) free_worker(container_of(node, struct worker, all));
     for (int i = 0; i < load_relaxed(&pool->permit_count); i++) {
@@ -111,8 +119,22 @@ static int configure(struct worker *worker) {
     return error;
 }
 
+/* The helper is the calling thread's clone, unless tasks run here and may have changed the thread. */
+static int get_helper(struct pool *pool) {
+    if (!tp_self) {
+        pthread_sigmask(SIG_SETMASK, NULL, &pool->creators_mask);
+        enum helper_use use = is_lane(pool) ? HELPER_OF_LANES : HELPER_OF_POOL;
+        return tp_helper_get(pool->host && !pool->adopted ? HELPER_OF_HOST : use, &pool->helper);
+    }
+    pool->creators_mask = tp_self->pool->creators_mask;
+    pool->helper = tp_helper_retain(tp_self->pool->helper);
+    return 0;
+}
+
 int tp_thread_adopt(struct pool *pool) {
     pool->adopted = true;
+    int error = get_helper(pool);
+    if (error) return error;
     lock(&pool->lock);
     struct worker *worker = enlist(pool);
     tp_pool_unlock(pool);
@@ -122,9 +144,11 @@ int tp_thread_adopt(struct pool *pool) {
 int tp_thread_serve(struct worker *worker, const tpool_task_t *first) {
     const tpool_config_t *config = &worker->pool->config;
     int error = config->on_start ? config->on_start(config->hook_arg) : 0;
+    if (is_inherited(worker->pool)) return ESHUTDOWN;
     if (error) return error;
     if (first) error = tp_try_submit(&worker->pool->root, first->fn, first->arg, NULL);
     if (!error) tp_serve(worker, COUNT_COMPLETED);
+    if (is_inherited(worker->pool)) return ESHUTDOWN;
     if (config->on_stop) config->on_stop(config->hook_arg);
     return error;
 }
@@ -152,7 +176,21 @@ void tp_threads_join(struct pool *pool) {
     pool->has_zombie = false;
     unlock(&pool->lock);
     if (had_zombie) pthread_join(pool->zombie, NULL);
+    dismiss_helper(pool);
     unlock(&pool->join_lock);
+}
+
+/* A worker leaves asynchronous signals to the program, which may be waiting for them on a signalfd.
+ * A fault's signal would kill the process if it were blocked, and a profiler's is meant for the
+ * thread that uses the CPU. */
+static void set_signal_mask(const sigset_t *creators) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+    sigset_t mask;
+    sigfillset(&mask);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&mask, faults[i]);
+    if (!sigismember(creators, SIGPROF)) sigdelset(&mask, SIGPROF);
+    if (!sigismember(creators, SIGVTALRM)) sigdelset(&mask, SIGVTALRM);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 static void *thread_main(void *arg) {
@@ -162,23 +200,12 @@ static void *thread_main(void *arg) {
     if (!error && pool->host) {
         error = pool->host->reside(pool->host_pool);
     } else if (!error) {
-        pthread_sigmask(SIG_SETMASK, &pool->signal_mask, NULL);
+        set_signal_mask(&pool->creators_mask);
         error = tp_thread_serve(worker, NULL);
     }
+    if (is_inherited(pool)) _exit(0); /* a child has returned from the task that forked it */
     tp_thread_leave(worker, error, true);
     return NULL;
-}
-
-static int create_thread(struct worker *worker) {
-    pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error) return error;
-    pthread_t thread;
-    size_t smallest = (size_t)PTHREAD_STACK_MIN; /* above ours on some targets */
-    error = pthread_attr_setstacksize(&attributes, TP_MAX(worker->pool->config.stack_size, smallest));
-    if (!error) error = pthread_create(&thread, &attributes, thread_main, worker);
-    pthread_attr_destroy(&attributes);
-    return error;
 }
 
 /* One thread a run, so that one pool's burst does not hold up the helper's other chores. */
@@ -187,14 +214,27 @@ void tp_spawner_run(struct chore *chore) {
     lock(&pool->lock);
     if (pool->backing_off && tp_now() >= pool->retry_at) pool->backing_off = false;
     struct worker *worker = pool->wanted > 0 ? enlist(pool) : NULL;
-    if (pool->wanted > 0 || pool->backing_off) tp_helper_schedule(chore, pool->wanted > 0 ? 0 : pool->retry_at);
+    if (pool->wanted > 0 || pool->backing_off)
+        tp_helper_schedule(pool->helper, chore, pool->wanted > 0 ? 0 : pool->retry_at);
     tp_dispatch_unlock(pool);
 
-    int error = worker ? create_thread(worker) : 0;
+    pthread_t thread;
+    int error = worker ? tp_start_thread(&thread, pool->config.stack_size, thread_main, worker) : 0;
     if (!error) return;
     lock(&pool->lock);
     end_configuring(pool, worker->permanent, error);
     count_out(pool, worker, worker->permanent, error);
     tp_dispatch_unlock(pool);
     tp_pool_drop(pool);
+}
+
+int tp_threads_start(struct pool *pool) {
+    int error = get_helper(pool);
+    if (error) return error;
+    /* The first thread comes sooner from here. A lane's must, as its helper may be another lane's. */
+    if (tp_self)
+        tp_helper_schedule(pool->helper, &pool->spawner, 0);
+    else
+        tp_spawner_run(&pool->spawner);
+    return 0;
 }

@@ -4,6 +4,9 @@
 
 #include "pool.h"
 
+/* Gets a new pool its helper, and begins to make its first threads. 0 or an errno value. */
+int tp_threads_start(struct pool *pool);
+
 /* The helper's chore: makes the threads that dispatch asked for. */
 void tp_spawner_run(struct chore *chore);
 
@@ -21,7 +24,7 @@ int tp_thread_serve(struct worker *worker, const tpool_task_t *first);
 /* Counts the calling thread out. error is why it never served, if it did not. */
 void tp_thread_leave(struct worker *worker, int error, bool joinable);
 
-/* Joins the last thread of a pool that has stopped, and so all of them. */
+/* Joins the last thread of a pool that has stopped, and so all of them; and lets its helper go. */
 void tp_threads_join(struct pool *pool);
 
 /* Drops one of pool->holds. */

@@ -32,7 +32,8 @@ void tp_timeline_record(struct worker *worker, enum event event) {
 }
 
 int tpool_timeline_start(tpool_t *executor, size_t max_events) {
-    if (!executor || max_events > TPOOL_MAX_TIMELINE_EVENTS) return EINVAL;
+    int error = max_events <= TPOOL_MAX_TIMELINE_EVENTS ? check_handle(executor) : EINVAL;
+    if (error) return error;
     size_t capacity = max_events ? max_events : DEFAULT_EVENTS;
     struct timeline *timeline = malloc(sizeof *timeline + capacity * sizeof(struct record));
     if (!timeline) return ENOMEM;
@@ -124,7 +125,8 @@ static int write_timeline(const struct timeline *timeline, FILE *out) {
 }
 
 int tpool_timeline_stop(tpool_t *executor, FILE *out) {
-    if (!executor) return EINVAL;
+    int error = check_handle(executor);
+    if (error) return error;
     struct pool *pool = executor->pool;
     lock(&pool->timeline_lock);
     struct timeline *timeline = pool->timeline;
@@ -132,7 +134,7 @@ int tpool_timeline_stop(tpool_t *executor, FILE *out) {
     store_relaxed(&pool->recording, false);
     unlock(&pool->timeline_lock);
     if (!timeline) return EINVAL;
-    int error = out ? write_timeline(timeline, out) : 0;
+    error = out ? write_timeline(timeline, out) : 0;
     free(timeline);
     return error;
 }

@@ -39,6 +39,9 @@ static bool valid_thread_settings(const tpool_config_t *config) {
            config->nice >= MIN_NICE && config->nice <= MAX_NICE;
 }
 
+/* An executor's thread passes on what that executor was made with, not what its tasks have done to it. */
+static int creators_cpus(void) { return tp_self ? tp_self->pool->cpus : tp_affinity_cpus(); }
+
 /* Reads a config of any version, fills in the defaults and checks it. */
 static bool resolve(tpool_config_t *config, const tpool_config_t *given, size_t size, enum kind kind) {
     *config = (tpool_config_t){0};
@@ -48,7 +51,7 @@ static bool resolve(tpool_config_t *config, const tpool_config_t *given, size_t 
 
     if (!config->parallelism && kind == KIND_POOL) {
         int quota = tp_quota_cpus("");
-        int affinity = tp_affinity_cpus();
+        int affinity = creators_cpus();
         config->parallelism = TP_MIN(quota, affinity);
     }
     if (!config->parallelism) config->parallelism = 1;
@@ -98,20 +101,14 @@ static void set_parallelism(struct pool *pool, int permits) {
     store_relaxed(&pool->root.limit, permits);
 }
 
-/* Signals that a thread raises by its own fault kill the process if they are blocked. */
-static void block_asynchronous_signals(sigset_t *mask) {
-    static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
-    sigfillset(mask);
-    for (size_t i = 0; i < sizeof synchronous / sizeof *synchronous; i++) sigdelset(mask, synchronous[i]);
-}
-
 static void init_pool(struct pool *pool, const tpool_config_t *config, enum kind kind) {
     pool->config = *config;
     pool->config.cpus = pool->cpu_list;
     if (config->name) pool->config.name = strncpy(pool->name, config->name, sizeof pool->name - 1);
     pool->nap = (tpool_task_t){.fn = config->sleep, .arg = config->hook_arg};
-    block_asynchronous_signals(&pool->signal_mask);
-    pool->cpus = tp_affinity_cpus();
+    pool->generation = tp_generation;
+    pool->vacated_cpu = -1;
+    pool->cpus = creators_cpus();
     atomic_init(&pool->private_forks, tp_can_fence_others());
     pool->random = 1;
     pool->threads = pool->wanted = pool->permanents_wanted = config->min_threads;
@@ -152,9 +149,8 @@ int tp_pool_start_error(struct pool *pool) {
 }
 
 int tp_pool_start(struct pool *pool, bool through_hooks) {
-    int error = tp_helper_start();
+    int error = tp_threads_start(pool);
     if (error) return error;
-    tp_helper_schedule(&pool->spawner, 0);
     tp_event_wait(&pool->root, through_hooks ? TP_STARTED : TP_CONFIGURED, INT64_MAX);
     return tp_pool_start_error(pool);
 }
@@ -198,8 +194,10 @@ int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first
 }
 
 tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_size) {
-    if (!parent || is_lane(parent->pool) || parent->depth >= TPOOL_MAX_VIEW_DEPTH || n <= 0 ||
-        !valid_queue_size(queue_size) || (kind != TPOOL_LIMIT_RUNNING && kind != TPOOL_LIMIT_IN_FLIGHT))
+    int error = check_handle(parent);
+    if (error) return fail(error);
+    if (is_lane(parent->pool) || parent->depth >= TPOOL_MAX_VIEW_DEPTH || n <= 0 || !valid_queue_size(queue_size) ||
+        (kind != TPOOL_LIMIT_RUNNING && kind != TPOOL_LIMIT_IN_FLIGHT))
         return fail(EINVAL);
     tpool_t *view = tp_alloc_lines(sizeof *view);
     if (!view) return fail(ENOMEM);
@@ -229,11 +227,12 @@ tpool_t *tpool_limit_running(tpool_t *parent, int n) { return tpool_limit(parent
 tpool_t *tpool_limit_in_flight(tpool_t *parent, int n) { return tpool_limit(parent, TPOOL_LIMIT_IN_FLIGHT, n, 0); }
 
 int tpool_resize(tpool_t *executor, int n) {
-    if (!executor || n <= 0) return EINVAL;
+    int error = n > 0 ? check_handle(executor) : EINVAL;
+    if (error) return error;
     struct pool *pool = executor->pool;
     if (!is_view(executor) && n > TP_MIN(pool->config.max_threads, TPOOL_MAX_PARALLELISM)) return EINVAL;
     lock(&pool->lock);
-    int error = load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
+    error = load_relaxed(&executor->closing) ? ESHUTDOWN : 0;
     if (!error && is_view(executor)) {
         set_view_limit(executor, n);
         tp_view_review(executor);

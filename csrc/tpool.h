@@ -16,7 +16,18 @@
  * Any thread may make any call, as long as the handles
  * it passes stay valid until the call returns. Whatever happened before a submit is visible to the
  * task, and whatever the task did is visible after a wait for it. A task must return: no longjmp,
- * exception or pthread_exit may leave it. Executors do not survive fork; the child may make new ones.
+ * exception or pthread_exit may leave it.
+ *
+ * In the child of a fork, calls on the parent's executors answer ESHUTDOWN and run nothing; it may
+ * make new ones. If the child returns from the task that forked it, it ends with _exit(0).
+ *
+ * Workers block asynchronous signals, except those of profilers. A task's fork gives the child the
+ * mask of the executor's creator, but posix_spawn, system and popen cannot be helped in that way. So
+ * that the program obeys SIGTERM, use posix_spawn with:
+ *
+ *   sigemptyset(&none);
+ *   posix_spawnattr_setsigmask(&attributes, &none);
+ *   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
  */
 #ifndef TPOOL_H
 #define TPOOL_H
@@ -74,7 +85,8 @@ typedef struct {
     tpool_fn cancel;
 } tpool_task_t;
 
-/* A zero field takes its default. The constructor copies what it needs. */
+/* A zero field takes its default. The constructor copies what it needs. Threads inherit the state of
+ * its caller; if that is a task, they inherit what the task's executor was made with. */
 typedef struct {
     int parallelism;         /* permits; default: the CPUs that affinity and the cgroup quota allow */
     int min_threads;         /* started by the constructor and never retired; default 1 */
@@ -85,7 +97,7 @@ typedef struct {
 
     const char *name;  /* of the threads; the OS keeps 15 bytes; default "tpool" */
     size_t stack_size; /* default 8 MiB */
-    const int *cpus;   /* the affinity of every thread; default: the process's */
+    const int *cpus;   /* the affinity of every thread; default: the creator's */
     size_t cpu_count;
     bool cpu_per_permit; /* the holder of permit i runs on cpus[i % cpu_count] alone */
     int nice;            /* absolute, -20 to 19; 0 leaves it alone */

@@ -123,6 +123,7 @@ uintptr_t tp_serve(struct worker *worker, enum counter last_as) {
         if (!entry.task.fn) return (uintptr_t)entry.task.arg;
         worker->may_hold_host = false;
         run_native(worker, &entry.task);
+        if (is_inherited(worker->pool)) return 0;
         finish_run(worker, COUNT_COMPLETED);
     }
 }

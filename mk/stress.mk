@@ -3,8 +3,7 @@
 # make soak SECONDS=N [SEED=S]   the same for N seconds in all; a failure prints its seed
 #
 # stress-c and stress-go run one half. With SANITIZE the Go half runs under -race if the list has
-# thread, and else under -asan if it has address. Keep a -race soak to minutes: the detector keeps
-# its record of every coroutine, and each worker has some.
+# thread, and else under -asan if it has address.
 
 .PHONY: model stress soak stress-c stress-go
 

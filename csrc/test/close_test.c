@@ -274,7 +274,7 @@ static void release_own_handle(void *handle) {
 }
 
 static void a_task_may_release_the_last_handle(void) {
-    finish(POOL(.parallelism = 1)); /* starts the helper thread */
+    finish(POOL(.parallelism = 1)); /* a sanitizer starts its own thread with the first */
     int threads = each_thread(NULL);
     for (int round = 0; round < 20; round++) {
         set_up(0);

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
@@ -105,6 +106,24 @@ static inline int each_thread(void (*visit)(int id)) {
     }
     CHECK_OK(closedir(tasks));
     return count;
+}
+
+static inline void *return_at_once(void *arg) { return arg; }
+
+/* ---- The process ---- */
+
+/* Returns the limit that it replaces. */
+static inline rlim_t set_limit(int resource, rlim_t limit) {
+    struct rlimit old;
+    CHECK_OK(getrlimit(resource, &old));
+    CHECK_OK(setrlimit(resource, &(struct rlimit){limit, old.rlim_max}));
+    return old.rlim_cur;
+}
+
+/* qemu-user betrays itself by ignoring a limit on address space. */
+static inline bool is_emulated(void) {
+    const rlim_t huge = RLIM_INFINITY / 4;
+    return set_limit(RLIMIT_AS, set_limit(RLIMIT_AS, huge)) != huge;
 }
 
 /* ---- Stock tasks ---- */

@@ -1,22 +1,6 @@
 /* The process around the pool: fork, and low limits on threads and address space. */
 #include "fixture.h"
 
-#include <sys/resource.h>
-
-/* Returns the limit that it replaces. */
-static rlim_t set_limit(int resource, rlim_t limit) {
-    struct rlimit old;
-    CHECK_OK(getrlimit(resource, &old));
-    CHECK_OK(setrlimit(resource, &(struct rlimit){limit, old.rlim_max}));
-    return old.rlim_cur;
-}
-
-/* qemu-user betrays itself by ignoring a limit on address space. */
-static bool is_emulated(void) {
-    const rlim_t huge = RLIM_INFINITY / 4;
-    return set_limit(RLIMIT_AS, set_limit(RLIMIT_AS, huge)) != huge;
-}
-
 /* ---- Fork ---- */
 
 static void call(void *target) { CHECK_OK(tpool_do(target, count_run, NULL)); }
@@ -71,8 +55,6 @@ static void run_short_of_threads(void) {
     gate_pass_times(&started, BLOCKERS - 1);
     CHECK_OK(tpool_wait(root));
 }
-
-static void *return_at_once(void *arg) { return arg; }
 
 static void a_limit_on_threads_means_fewer_workers(void) {
     enum { NOBODY = 65534 };

@@ -94,6 +94,13 @@ static void a_containers_mount_shows_a_subtree(void) {
     CHECK_EQUAL(quota_after("mine/app/cpu.max", "200000 100000\n"), 2);
 }
 
+static void paths_in_mountinfo_are_escaped(void) {
+    set_up_tree("0::/system.slice/a\\x2db c.scope/app\n",
+                "40 25 0:26 /system.slice/a\\134x2db\\040c.scope /my\\040cgroups\\011\\9 rw - cgroup2 a\\040b rw\n");
+    CHECK_EQUAL(quota_after("my cgroups\t\\9/cpu.max", "500000 100000\n"), 5);
+    CHECK_EQUAL(quota_after("my cgroups\t\\9/app/cpu.max", "200000 100000\n"), 2);
+}
+
 static void a_hybrid_takes_the_tighter_version(void) {
     set_up_tree("3:cpu:/\n0::/\n", V2_MOUNT "34 25 0:30 / /v1 rw - cgroup cgroup rw,cpu\n");
     put("v1/cpu.cfs_period_us", "100000\n");
@@ -104,4 +111,4 @@ static void a_hybrid_takes_the_tighter_version(void) {
 
 TEST_MAIN(TEST(version_2_rounds_up_and_ignores_nonsense), TEST(the_tightest_ancestor_counts),
           TEST(version_1_reads_the_cpu_controller_alone), TEST(a_containers_mount_shows_a_subtree),
-          TEST(a_hybrid_takes_the_tighter_version))
+          TEST(paths_in_mountinfo_are_escaped), TEST(a_hybrid_takes_the_tighter_version))

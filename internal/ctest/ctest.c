@@ -57,6 +57,8 @@ void ctest_write_to_closed_pipe(void *state) {
     ctest_count(state);
 }
 
+void ctest_nothing(void *ignored) { (void)ignored; }
+
 void ctest_segfault(void *state) {
     void *volatile *volatile nowhere = NULL;
     *nowhere = state; // NOLINT(clang-analyzer-core.NullDereference): the purpose

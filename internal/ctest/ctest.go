@@ -28,6 +28,8 @@ var (
 	UseStack = C.ctest_use_stack
 	// WriteToClosedPipe raises SIGPIPE, expects EPIPE, and counts.
 	WriteToClosedPipe = C.ctest_write_to_closed_pipe
+	// Nothing ignores its argument.
+	Nothing = C.ctest_nothing
 	// Segfault stores through a null pointer.
 	Segfault = C.ctest_segfault
 	// Abort calls abort.

@@ -18,6 +18,7 @@ void ctest_fan_out(void *state);
 void ctest_await_another(void *state);
 void ctest_use_stack(void *state);
 void ctest_write_to_closed_pipe(void *state);
+void ctest_nothing(void *ignored);
 void ctest_segfault(void *state);
 void ctest_abort(void *state);
 

@@ -40,6 +40,11 @@ expect "$answer" env LD_LIBRARY_PATH="$prefix/lib" ./shared-c
 expect "$answer" env LD_LIBRARY_PATH="$prefix/lib" ./shared-c++
 expect "$answer" ./static-c
 
+echo "the static library in a plugin that is loaded and unloaded"
+gcc -std=c11 "${strict[@]}" -fPIC -shared -pthread -I"$prefix/include" plugin/plugin.c "$prefix/lib/libtpool.a" -o plugin.so
+gcc -std=c11 "${strict[@]}" -D_GNU_SOURCE -pthread plugin/host.c -ldl -o plugin-host
+expect unloaded ./plugin-host ./plugin.so
+
 echo "CMake: shared and static, from a tree that has moved"
 mv "$prefix" moved
 cmake -S consumer -B cmake-build -DCMAKE_PREFIX_PATH="$scratch/moved" >/dev/null

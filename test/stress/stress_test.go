@@ -25,7 +25,7 @@ const (
 	hangAfter   = time.Minute
 	reports     = 10
 	warmReports = 2  // after these, the footprint must stay flat
-	goexitQuota = 50 // rounds; each Goexit leaks a goroutine by design, so they end with the warm-up
+	goexitQuota = 50 // rounds; a thread that saw a Goexit leaks its goroutine, so they end with the warm-up
 )
 
 // A seed fixes a round's executors and each actor's choices, though not the scheduling.

@@ -1,0 +1,84 @@
+package goruntime
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"math"
+	"runtime"
+	"runtime/debug"
+)
+
+// A task may call runtime.Goexit, and its thread must live on. But a Goexit that runs to its end
+// destroys a locked thread, and is fatal on one that C made. Both ways out keep it from ending.
+
+// ResumeAfterGoexit runs life, and after each Goexit runs it again, from inside the deferred call.
+// That costs nothing until a Goexit happens. From then on it cannot return, so when life is over it
+// calls exitThread, which must not return either.
+func ResumeAfterGoexit(life, exitThread func()) {
+	returned := false
+	defer func() {
+		if value := recover(); value != nil {
+			Crash(value, debug.Stack())
+		}
+		if !returned {
+			ResumeAfterGoexit(life, exitThread)
+			exitThread()
+		}
+	}()
+	life()
+	returned = true
+}
+
+// SurviveGoexit reports whether fn returned, for a caller that has to return itself. fn runs on a
+// coroutine, which on Goexit yields from its last deferred call and is never resumed. The thread
+// must be locked, and is left locked once: a switch is fatal unless the LockOSThread count is what
+// it was when the coroutine was made.
+func SurviveGoexit(fn func()) (returned bool) {
+	mostLocks := mostLocksInCallback
+	if lockOnce(mostLocks) {
+		mostLocks = math.MaxUint32
+	}
+	next, _ := iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			if value := recover(); value != nil {
+				Crash(value, debug.Stack())
+			}
+			lockOnce(mostLocks)
+			if !returned {
+				yield(struct{}{})
+			}
+		}()
+		fn()
+		returned = true
+	})
+	HideCallers(func() { next() })
+	return returned
+}
+
+// In a callback from C the runtime has a lock of its own, which hides when the count reaches zero.
+// Undoing this many takes some milliseconds.
+const mostLocksInCallback = 1 << 22
+
+// lockOnce undoes up to most calls of LockOSThread and makes one. It reports whether it saw the
+// thread unlocked in between. UnlockOSThread does nothing at zero.
+func lockOnce(most int) (sawUnlocked bool) {
+	header := make([]byte, 128)
+	for n := 64; !sawUnlocked && n <= 2*most; n *= 4 {
+		Pin()
+		for range n {
+			runtime.UnlockOSThread()
+		}
+		sawUnlocked = !bytes.Contains(header[:runtime.Stack(header, false)], []byte("locked to thread"))
+		runtime.LockOSThread()
+		Unpin()
+	}
+	return sawUnlocked
+}
+
+// Crash ends the program as an unrecovered panic does. It panics on a new goroutine, where no
+// deferred call can go on with the thread's work.
+func Crash(value any, stack []byte) {
+	go func() { panic(fmt.Sprintf("tpool: task panicked: %v\n\n%s", value, stack)) }()
+	select {}
+}
