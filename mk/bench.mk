@@ -7,6 +7,7 @@
 BENCH_JSON ?= $(BUILD)/bench.json
 BENCH_CHART ?= $(BUILD)/bench.svg
 BENCH_GO_ROUNDS ?= 6
+CLANG ?= clang
 CARGO_CRATES ?= /usr/share/cargo/registry
 
 .PHONY: bench bench-sharing bench-build bench-chart bench-go
@@ -29,12 +30,15 @@ bench-go:
 	done
 
 succeeds = $(shell ($(1)) >/dev/null 2>&1 && echo yes)
+links = $(call succeeds,echo 'int main(void) { return 0; }' | $(1) -xc - -o /dev/null)
 has_crate = $(and $(wildcard $(CARGO_CRATES)/$(1)-1.*),$(call succeeds,cargo --version))
 INSTALLED_PEERS = \
 	$(if $(call succeeds,pkg-config glib-2.0),glib) \
 	$(if $(call succeeds,pkg-config libuv),libuv) \
 	$(if $(call succeeds,pkg-config tbb && $(CXX) --version),tbb) \
-	$(if $(call succeeds,echo 'int main(void) { return 0; }' | $(CC) -fopenmp -include omp.h -xc - -o /dev/null),openmp) \
+	$(if $(call links,$(CC) -fopenmp -include omp.h),openmp) \
+	$(if $(call links,$(CLANG) -fopenmp=libomp -include omp.h),libomp) \
+	$(if $(call links,$(CC) -include pthreadpool.h -lpthreadpool),pthreadpool) \
 	$(if $(call has_crate,rayon),rayon) \
 	$(if $(call has_crate,tokio),tokio) \
 	$(if $(call succeeds,javac --release 17 --version),forkjoin)
@@ -56,9 +60,13 @@ $(RUNNERS)/tpool: $(BUILD)/libtpool.a
 $(RUNNERS)/glib: private PEER_FLAGS = $(shell pkg-config --cflags --libs glib-2.0)
 $(RUNNERS)/libuv: private PEER_FLAGS = $(shell pkg-config --cflags --libs libuv)
 $(RUNNERS)/openmp: private PEER_FLAGS = -fopenmp
+$(RUNNERS)/pthreadpool: private PEER_FLAGS = -lpthreadpool
 
-$(addprefix $(RUNNERS)/,tpool mutex serial glib libuv openmp): $(RUNNERS)/%: csrc/bench/peers/%.c $(WORKLOAD_OBJECTS)
+$(addprefix $(RUNNERS)/,tpool mutex serial glib libuv openmp pthreadpool): $(RUNNERS)/%: csrc/bench/peers/%.c $(WORKLOAD_OBJECTS)
 	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(filter %.a,$^) $(PEER_FLAGS) $(LDFLAGS) -o $@
+
+$(RUNNERS)/libomp: csrc/bench/peers/openmp.c $(WORKLOAD_OBJECTS)
+	$(CLANG) $(ALL_CFLAGS) $^ -fopenmp=libomp $(LDFLAGS) -o $@
 
 $(RUNNERS)/tbb: csrc/bench/peers/tbb.cpp $(WORKLOAD_OBJECTS)
 	$(CXX) -std=c++17 $(filter-out -std=%,$(ALL_CFLAGS)) $^ $(shell pkg-config --cflags --libs tbb) $(LDFLAGS) -o $@

@@ -180,6 +180,9 @@ static FILE *start_runner(const struct cell *cell, pid_t *pid) {
     snprintf(threads, sizeof threads, "%d", cell->threads);
     char *argv[] = {runner_paths[cell->peer], (char *)cell->row->name, threads, NULL};
 
+    /* OpenMP reads this as it loads, so a runner cannot set it for itself. */
+    if (cell->row->gap_us ? setenv("OMP_WAIT_POLICY", "passive", 1) : unsetenv("OMP_WAIT_POLICY")) err(1, "setenv");
+
     int ends[2];
     if (pipe(ends) != 0) err(1, "pipe");
     posix_spawn_file_actions_t actions;

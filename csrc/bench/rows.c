@@ -11,6 +11,8 @@ const struct peer peers[PEER_COUNT] = {
     [LIBUV] = {"libuv", "libuv1-dev pkg-config"},
     [TBB] = {"tbb", "libtbb-dev g++ pkg-config"},
     [OPENMP] = {"openmp", "gcc (or libomp-dev, for clang)"},
+    [LIBOMP] = {"libomp", "clang libomp-dev"},
+    [PTHREADPOOL] = {"pthreadpool", "libpthreadpool-dev"},
     [RAYON] = {"rayon", "librust-rayon-dev cargo"},
     [TOKIO] = {"tokio", "librust-tokio-dev cargo"},
     [FORKJOIN] = {"forkjoin", "default-jdk-headless"},
@@ -24,6 +26,8 @@ enum {
     POOLS = QUEUES | STEALERS,
     SPLITTERS = STEALERS | 1 << OPENMP,
     COARSE = SPLITTERS | 1 << SERIAL,
+    SLEEPERS = 1 << OPENMP | 1 << LIBOMP | 1 << PTHREADPOOL, /* they can be told not to spin between loops */
+    LOOPERS = SLEEPERS | 1 << TBB,
     CALLABLE = 1 << MUTEX | 1 << RAYON, /* oneTBB would run a call on the caller's own thread */
     BAGS = 1 << MUTEX | 1 << GLIB,
 };
@@ -33,12 +37,14 @@ const struct row rows[] = {
     {"submit", "1M tiny tasks from one outside thread", "ns/task", TINY_TASKS, MILLION, .peers = POOLS},
     {"batch", "the same, 1024 to a call where the library can", "ns/task", TINY_TASKS, MILLION,
      .peers = POOLS, .submit = BATCHED},
+    {"submit-100ns", "200,000 tasks of 0.1 us from one outside thread", "ns/task", TINY_TASKS, 200000,
+     .rounds = 100, .peers = POOLS | 1 << SERIAL},
     {"submit-10x", "10M tiny tasks", "ns/task", TINY_TASKS, 10 * MILLION, .base = "submit"},
     {"submit-64", "1M tiny tasks on 64 permits", "ns/task", TINY_TASKS, MILLION,
      .threads = 64, .base = "submit", .base_threads = 2},
     {"producers", "tiny tasks from 8 outside threads", "ns/task", PRODUCERS, 400000, .peers = POOLS},
     {"spawn", "tiny tasks submitted by a task", "ns/task", SPAWN, 200000, .peers = 1 << MUTEX | STEALERS},
-    {"bursts", "32 tiny tasks and a wait, after each 200 us pause", "ns/burst", TINY_TASKS, 32,
+    {"burst", "a group of 32 tiny tasks, after each 200 us pause", "ns/burst", TINY_TASKS, 32, .submit = GROUPED,
      .peers = POOLS & ~(1 << GLIB), .gap_us = 200, .brief = true}, /* GLib waits only by freeing its pool */
     {"uneven", "short tasks, one in 64 a hundred times as long", "ns/task", UNEVEN_TASKS, 50000,
      .peers = POOLS | 1 << SERIAL},
@@ -46,6 +52,10 @@ const struct row rows[] = {
      .peers = STEALERS, .submit = GROUPED, .brief = true},
     {"group-inside", "groups of 100 tiny tasks, from a task", "ns/task", TINY_TASKS, 100,
      .peers = STEALERS, .submit = GROUPED, .brief = true, .inside = true},
+#define GROUP "ns/task", TINY_TASKS, 100, .peers = STEALERS | 1 << SERIAL, .submit = GROUPED, .brief = true
+    {"group-100ns", "groups of 100 tasks of 0.1 us, from outside", GROUP, .rounds = 100},
+    {"group-1us", "groups of 100 tasks of 1 us, from outside", GROUP, .rounds = 1000},
+    {"group-10us", "groups of 100 tasks of 10 us, from outside", GROUP, .rounds = 10000},
     {"do", "submit and wait, back to back", "ns/call", CALL, 1, .peers = CALLABLE, .brief = true},
     {"do-sparse", "submit and wait, once a millisecond", "ns/call", CALL, 1,
      .peers = CALLABLE, .brief = true, .gap_us = 1000},
@@ -71,6 +81,21 @@ const struct row rows[] = {
     {"matrix", "product of two 512 x 512 matrices", "ns/run", MATRIX, 512, .peers = COARSE, .inside = true},
     {"skewed", "a loop whose cost grows as the square of the index", "ns/loop", SKEWED_LOOP, 4096,
      .peers = COARSE, .inside = true},
+
+#define LOOP "ns/loop", EVEN_LOOP, 1000, .peers = LOOPERS | 1 << SERIAL, .brief = true
+    {"loop-2us", "loops of 2 us in all, from outside", LOOP, .rounds = 2},
+    {"loop-10us", "loops of 10 us in all, from outside", LOOP, .rounds = 10},
+    {"loop-50us", "loops of 50 us in all, from outside", LOOP, .rounds = 50},
+    {"loop-500us", "loops of 500 us in all, from outside", LOOP, .rounds = 500},
+#define PAUSED "ns/loop", EVEN_LOOP, 1000, .peers = SLEEPERS | 1 << SERIAL, .brief = true, .gap_us = 1000
+    {"paused-2us", "a loop of 2 us, after each 1 ms pause", PAUSED, .rounds = 2},
+    {"paused-10us", "a loop of 10 us, after each 1 ms pause", PAUSED, .rounds = 10},
+    {"paused-50us", "a loop of 50 us, after each 1 ms pause", PAUSED, .rounds = 50},
+    {"paused-500us", "a loop of 500 us, after each 1 ms pause", PAUSED, .rounds = 500},
+#define FLOATS(count) "ns/loop", FLOAT_LOOP, count, .peers = LOOPERS | 1 << SERIAL, .brief = true
+    {"floats-64k", "add to 64K floats, from outside", FLOATS(1 << 16)},
+    {"floats-256k", "add to 256K floats, from outside", FLOATS(1 << 18)},
+    {"floats-1m", "add to 1M floats, from outside", FLOATS(1 << 20)},
 
     {"blocking-empty", "an empty blocking section, nothing queued", "ns/section", EMPTY_BLOCKING, 1000,
      .peers = 1 << FORKJOIN, .inside = true},

@@ -5,7 +5,21 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum peer_id { TPOOL, MUTEX, GLIB, LIBUV, TBB, OPENMP, RAYON, TOKIO, FORKJOIN, SERIAL, PEER_COUNT };
+enum peer_id {
+    TPOOL,
+    MUTEX,
+    GLIB,
+    LIBUV,
+    TBB,
+    OPENMP,
+    LIBOMP,
+    PTHREADPOOL,
+    RAYON,
+    TOKIO,
+    FORKJOIN,
+    SERIAL,
+    PEER_COUNT
+};
 
 struct peer {
     const char *name;     /* also of its runner, a program in bench/ beside the driver */
@@ -27,6 +41,7 @@ enum workload_id {
     FIB,
     FLOAT_LOOP,
     SUM_LOOP,
+    EVEN_LOOP,
     SKEWED_LOOP,
     QUEENS,
     SORT,
@@ -42,6 +57,7 @@ struct row {
     const char *unit; /* of the value; less is better */
     enum workload_id workload;
     size_t size;
+    int rounds;     /* of spin, in each task or index; fixed, so that every library does the same work */
     unsigned peers; /* 1 << peer_id for each of the others that runs it */
 
     int threads; /* 0: as the command line says */

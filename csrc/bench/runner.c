@@ -39,6 +39,7 @@ static const struct workload *const workloads[] = {
     [FIB] = &fib,
     [FLOAT_LOOP] = &float_loop,
     [SUM_LOOP] = &sum_loop,
+    [EVEN_LOOP] = &even_loop,
     [SKEWED_LOOP] = &skewed_loop,
     [QUEENS] = &queens,
     [SORT] = &sort,
@@ -77,8 +78,12 @@ void tally(uint64_t amount) {
 
 void tiny_task(void *number) { tally((uintptr_t)number); }
 
+/* Each call goes on from the last one's state, or the CPU would overlap short calls. */
 void spin(uint64_t rounds) {
-    for (uint64_t state = 1; rounds--; state = state * state + 1) __asm__ volatile("" : "+r"(state));
+    static _Thread_local uint64_t last;
+    uint64_t state = last;
+    for (; rounds--; state = state * state + 1) __asm__ volatile("" : "+r"(state));
+    last = state;
 }
 
 void on_threads(int count, void *(*body)(void *number)) {

@@ -67,6 +67,16 @@ static void sum_step(void) { peer_for(executor, row.size, sum_range, false); }
 
 const struct workload sum_loop = {expect_sum, .step = sum_step};
 
+static void even_range(size_t lo, size_t hi, void *unused) {
+    (void)unused;
+    spin((hi - lo) * row.rounds);
+    tally(sum_up_to(hi) - sum_up_to(lo));
+}
+
+static void even_step(void) { peer_for(executor, row.size, even_range, false); }
+
+const struct workload even_loop = {expect_sum, .step = even_step};
+
 static void skewed_range(size_t lo, size_t hi, void *unused) {
     for (size_t i = lo; i < hi; i++) spin(i * i / SKEW_DIVISOR);
     sum_range(lo, hi, unused);

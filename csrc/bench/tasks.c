@@ -29,7 +29,12 @@ static void run_tasks(task_fn *task) {
 
 /* ---- Submitting ---- */
 
-static void tiny_step(void) { run_tasks(tiny_task); }
+static void sized_task(void *number) {
+    spin(row.rounds);
+    tiny_task(number);
+}
+
+static void tiny_step(void) { run_tasks(row.rounds ? sized_task : tiny_task); }
 
 const struct workload tiny_tasks = {expect_tasks, .step = tiny_step};
 

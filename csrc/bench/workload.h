@@ -24,7 +24,7 @@ struct workload {
 
 extern const struct workload tiny_tasks, uneven_tasks, producers, spawn, many_executors, call, create, empty_blocking,
     blocking_mix, bag_add_take, bag_handoff;
-extern const struct workload fib, float_loop, sum_loop, skewed_loop, queens, sort, matrix;
+extern const struct workload fib, float_loop, sum_loop, even_loop, skewed_loop, queens, sort, matrix;
 extern const struct workload queued_memory, idle_memory, soak;
 
 /* The one measurement that this process makes. row.threads is never 0. */
@@ -38,7 +38,7 @@ void tally(uint64_t amount);
 /* The smallest task: it tallies its argument. */
 void tiny_task(void *number);
 
-/* Computes for a few cycles a round. */
+/* Computes for four cycles or so a round, which the rows' names take to be a nanosecond. */
 void spin(uint64_t rounds);
 
 /* Runs body on count new threads, numbered from 0, and joins them. */

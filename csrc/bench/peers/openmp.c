@@ -1,4 +1,5 @@
-/* OpenMP. The calling thread is one of the team, so inside and outside are the same. */
+/* OpenMP, built once with $(CC)'s runtime and once with LLVM's. The calling thread is one of the team, so inside and
+ * outside are the same. For a row with pauses, the driver sets OMP_WAIT_POLICY=passive. */
 #include "../peer.h"
 
 #include <omp.h>
@@ -21,7 +22,8 @@ void peer_join(struct executor *executor, task_fn *task, void *left, void *right
         peer_join(executor, task, left, right);
         return;
     }
-#pragma omp task
+    /* The clause is the default, but clang 14 crashes without it. */
+#pragma omp task firstprivate(task, right)
     task(right);
     task(left);
 #pragma omp taskwait
