@@ -53,7 +53,7 @@ $(RUNNERS)/obj/%.o: csrc/bench/%.c $(BENCH_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -falign-functions=64 -falign-loops=32 -c $< -o $@
 
-$(BUILD)/tpool-bench: $(call bench_objects,main report rows util) | $(addprefix $(RUNNERS)/,tpool mutex serial)
+$(BUILD)/tpool-bench: $(call bench_objects,main distance report rows util) | $(addprefix $(RUNNERS)/,tpool pinned mutex serial)
 	$(CC) $(ALL_CFLAGS) $^ $(LDFLAGS) -o $@
 
 $(RUNNERS)/tpool: $(BUILD)/libtpool.a
@@ -64,6 +64,9 @@ $(RUNNERS)/pthreadpool: private PEER_FLAGS = -lpthreadpool
 
 $(addprefix $(RUNNERS)/,tpool mutex serial glib libuv openmp pthreadpool): $(RUNNERS)/%: csrc/bench/peers/%.c $(WORKLOAD_OBJECTS)
 	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(filter %.a,$^) $(PEER_FLAGS) $(LDFLAGS) -o $@
+
+$(RUNNERS)/pinned: csrc/bench/peers/tpool.c $(WORKLOAD_OBJECTS) $(BUILD)/libtpool.a
+	$(CC) $(ALL_CFLAGS) -DPINNED $^ $(LDFLAGS) -o $@
 
 $(RUNNERS)/libomp: csrc/bench/peers/openmp.c $(WORKLOAD_OBJECTS)
 	$(CLANG) $(ALL_CFLAGS) $^ -fopenmp=libomp $(LDFLAGS) -o $@

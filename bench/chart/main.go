@@ -28,6 +28,7 @@ type report struct {
 type result struct {
 	Workload string
 	Threads  int
+	Distance string
 	BestPeer string `json:"best_peer"`
 	Ratio    float64
 }
@@ -92,6 +93,9 @@ func draw(r report, path string) error {
 		name := row.Workload
 		if slices.ContainsFunc(r.Results, func(o result) bool { return o.Workload == name && o.Threads != row.Threads }) {
 			name = fmt.Sprintf("%s, %d threads", name, row.Threads)
+		}
+		if row.Distance != "" {
+			name += ", " + row.Distance
 		}
 		names = append(names, name)
 	}

@@ -1,4 +1,5 @@
 /* tpool-bench: starts the runners in turn and reports what they measured. */
+#include "distance.h"
 #include "report.h"
 #include "tpool.h"
 #include "util.h"
@@ -15,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_REPETITIONS = 3, DEFAULT_CELL_SECONDS = 1, MAX_THREAD_COUNTS = 16, MAX_BUSY_THREADS = 4096 };
+enum { DEFAULT_REPETITIONS = 3, DEFAULT_ROW_SECONDS = 5, MAX_THREAD_COUNTS = 16, MAX_BUSY_THREADS = 4096 };
 
 static const char usage[] =
     "Usage: tpool-bench [OPTION]... [WORKLOAD]...\n"
@@ -24,11 +25,12 @@ static const char usage[] =
     "\n"
     "  -l, --list            list the workloads and their peers\n"
     "  -w, --workloads=LIST  workloads, separated by commas\n"
-    "  -p, --peers=LIST      peers to run beside tpool (default: all); 'tpool' for none\n"
+    "  -p, --peers=LIST      peers to run beside tpool and pinned (default: all); 'tpool' for none\n"
     "  -t, --threads=LIST    thread counts, where a workload does not fix one (default: the CPUs)\n"
-    "  -r, --repetitions=N   runs of each (default: 3, fewer for those that take over a second)\n"
+    "  -r, --repetitions=N   rounds (default: 3, fewer for a workload that takes over 5 seconds)\n"
     "  -b, --busy=N          keep N other threads spinning meanwhile\n"
     "      --json[=FILE]     write JSON instead of the table, or to FILE as well\n"
+    "      --markdown        print only the summary, as a Markdown table\n"
     "  -h, --help            show this text\n"
     "\n"
     "Example: tpool-bench --threads=1,4 --peers=rayon,tbb join 'for-*'\n";
@@ -41,7 +43,7 @@ static struct {
     int repetitions; /* 0: the default, within a time limit */
     int busy_threads;
     FILE *json;
-    bool list;
+    bool list, markdown;
 } options;
 
 /* ---- Options ---- */
@@ -78,6 +80,7 @@ static void parse_options(int argc, char **argv) {
         {"repetitions", required_argument, NULL, 'r'},
         {"busy", required_argument, NULL, 'b'},
         {"json", optional_argument, NULL, 'j'},
+        {"markdown", no_argument, NULL, 'm'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -106,6 +109,9 @@ static void parse_options(int argc, char **argv) {
         case 'j':
             options.json = stdout;
             json_path = optarg;
+            break;
+        case 'm':
+            options.markdown = true;
             break;
         case 'h':
             fputs(usage, stdout);
@@ -197,7 +203,6 @@ static FILE *start_runner(const struct cell *cell, pid_t *pid) {
 }
 
 static void run_once(struct cell *cell) {
-    int64_t start = clock_ns(CLOCK_MONOTONIC);
     pid_t pid;
     FILE *output = start_runner(cell, &pid);
     int metrics = 0, status;
@@ -207,11 +212,7 @@ static void run_once(struct cell *cell) {
     if (status != 0 || metrics < METRIC_COUNT)
         errx(1, "'%s %s %d' failed%s%s", runner_paths[cell->peer], cell->row->name, cell->threads,
              WIFSIGNALED(status) ? ": " : "", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
-
-    if (cell->role == FLOOR)
-        cell->samples[VALUE][cell->runs] /= cell->threads < cpu_count() ? cell->threads : cpu_count();
     cell->runs++;
-    cell->seconds += (clock_ns(CLOCK_MONOTONIC) - start) / 1e9;
 }
 
 /* ---- Measuring ---- */
@@ -220,13 +221,18 @@ static void add_cell(struct result *result, enum role role, enum peer_id peer, c
     result->cells[result->cell_count++] = (struct cell){.role = role, .peer = peer, .row = row, .threads = threads};
 }
 
+static bool uses_pool(const struct row *row) {
+    return !row->lane && row->workload != BAG_ADD_TAKE && row->workload != BAG_HANDOFF;
+}
+
 static void plan_row(struct report *report, const struct row *row, int threads) {
     struct result *result = &report->results[report->result_count++];
     add_cell(result, OURS, TPOOL, row, threads);
+    if (uses_pool(row)) add_cell(result, PINNED, PINNED_POOL, row, threads);
     for (int peer = 0; peer < PEER_COUNT; peer++) {
         if (!options.peers[peer] || !(row->peers & 1 << peer)) continue;
         if (runner_paths[peer])
-            add_cell(result, peer == SERIAL ? FLOOR : RIVAL, peer, row, threads);
+            add_cell(result, peer == SERIAL ? ALONE : RIVAL, peer, row, threads);
         else
             report->missing[peer] = true;
     }
@@ -252,18 +258,21 @@ static void measure(const struct report *report, size_t index) {
     const struct row *row = result->cells[0].row;
     bool show_progress = isatty(STDERR_FILENO);
     int busy = row->busy && !options.busy_threads ? cpu_count() : options.busy_threads;
-    start_busy(busy);
+    int64_t limit = clock_ns(CLOCK_MONOTONIC) + DEFAULT_ROW_SECONDS * INT64_C(1000000000);
     for (int run = 0; run < (options.repetitions ? options.repetitions : DEFAULT_REPETITIONS); run++) {
+        result->trip_before_ns[run] = round_trip_ns();
+        start_busy(busy);
         for (struct cell *cell = result->cells; cell < result->cells + result->cell_count; cell++) {
-            if (!options.repetitions && cell->seconds > DEFAULT_CELL_SECONDS) continue;
             if (show_progress)
                 fprintf(stderr, "[%zu/%zu] %s, run %d, %s ", index + 1, report->result_count, row->name, run + 1,
                         peers[cell->peer].name);
             run_once(cell);
             if (show_progress) fputs("\r\033[K", stderr);
         }
+        stop_busy(busy);
+        result->trip_after_ns[run] = round_trip_ns();
+        if (!options.repetitions && clock_ns(CLOCK_MONOTONIC) > limit) break;
     }
-    stop_busy(busy);
 }
 
 int main(int argc, char **argv) {
@@ -275,12 +284,13 @@ int main(int argc, char **argv) {
     find_runners();
     struct report report = plan();
     bool show_table = options.json != stdout;
-    if (show_table) print_heading();
+    bool show_rows = show_table && !options.markdown;
+    if (show_rows) print_heading();
     for (size_t i = 0; i < report.result_count; i++) {
         measure(&report, i);
-        if (show_table) print_result(&report.results[i]);
+        if (show_rows) print_result(&report.results[i]);
     }
-    if (show_table) print_summary(&report);
+    if (show_table) print_summary(&report, options.markdown);
     if (options.json) write_json(options.json, &report);
     if (fflush(NULL) != 0) err(1, "writing the report");
     free(report.results);

@@ -1,12 +1,15 @@
 #include "report.h"
 
+#include "distance.h"
 #include "tpool.h"
 #include "util.h"
 
 #include <math.h>
 #include <string.h>
 
-static const char *const role_names[] = {[OURS] = "ours", [RIVAL] = "peer", [FLOOR] = "floor", [BASE] = "base"};
+static const char *const role_names[] = {
+    [OURS] = "ours", [PINNED] = "pinned", [RIVAL] = "peer", [ALONE] = "serial", [FLOOR] = "floor", [BASE] = "base"};
+static const char *const distance_names[] = {[NEAR] = "near", [FAR] = "far", [MOVED] = "moved"};
 
 /* ---- Statistics ---- */
 
@@ -31,6 +34,58 @@ static const struct cell *best(const struct result *result, enum role role) {
     for (const struct cell *cell = result->cells; cell < result->cells + result->cell_count; cell++)
         if (cell->role == role && (!found || median(cell, VALUE) < median(found, VALUE))) found = cell;
     return found;
+}
+
+/* ---- Near and far ---- */
+
+/* The rounds of a result that ran at one distance. */
+struct part {
+    struct result result;
+    const char *distance;
+    double trip_ns; /* the median */
+};
+
+static void keep_rounds(struct cell *cell, const int *rounds, int count) {
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        for (int i = 0; i < count; i++) cell->samples[metric][i] = cell->samples[metric][rounds[i]];
+    cell->runs = count;
+}
+
+static void add_floor(struct result *result) {
+    const struct cell *serial = best(result, ALONE);
+    if (!serial) return;
+    struct cell *floor = &result->cells[result->cell_count++];
+    *floor = *serial;
+    floor->role = FLOOR;
+    int cpus = floor->threads < cpu_count() ? floor->threads : cpu_count();
+    for (int i = 0; i < floor->runs; i++) {
+        floor->samples[VALUE][i] /= cpus;
+        floor->samples[P99_NS][i] /= cpus;
+    }
+}
+
+/* False if no round ran at that distance. */
+static bool find_part(const struct result *whole, enum distance distance, struct part *part) {
+    int rounds[MAX_REPETITIONS], count = 0;
+    double trips[MAX_REPETITIONS];
+    for (int i = 0; i < whole->cells[0].runs; i++) {
+        if (distance_during(whole->trip_before_ns[i], whole->trip_after_ns[i]) != distance) continue;
+        trips[count] = (whole->trip_before_ns[i] + whole->trip_after_ns[i]) / 2;
+        rounds[count++] = i;
+    }
+    if (!count) return false;
+    *part = (struct part){*whole, distance_names[distance], quantile(trips, count, 0.5)};
+    for (int i = 0; i < whole->cell_count; i++) keep_rounds(&part->result.cells[i], rounds, count);
+    add_floor(&part->result);
+    return true;
+}
+
+static void each_part(const struct result *results, size_t count, void (*visit)(const struct part *, void *),
+                      void *arg) {
+    struct part part;
+    for (size_t i = 0; i < count; i++)
+        for (enum distance distance = NEAR; distance < DISTANCE_COUNT; distance++)
+            if (find_part(&results[i], distance, &part)) visit(&part, arg);
 }
 
 /* ---- The table ---- */
@@ -71,18 +126,22 @@ static struct label name_label(const struct cell *cell) {
 }
 
 #define CELL_COLUMNS "  %-20s %9s %7s %4s %9s %9s %9s %5s %8s\n"
-#define SUMMARY_COLUMNS "%-16s %7s %9s  %-9s %8s %8s %8s\n"
 
 void print_heading(void) {
     printf("tpool %d.%d.%d on %d CPUs. Less is better, and a ratio is tpool's figure over the other's.\n"
            "Spread is half the range of the runs, p99 is of a whole call, loop or group, and peak is the\n"
-           "most tasks that computed at once. CPU time and context switches are per operation.\n",
-           TPOOL_VERSION_MAJOR, TPOOL_VERSION_MINOR, TPOOL_VERSION_PATCH, cpu_count());
+           "most tasks that computed at once. CPU time and context switches are per operation.\n"
+           "Rounds are reported apart by a cache line's round trip between two CPUs: near is under %d ns\n"
+           "before and after the round, far is over that, and moved is one of each.\n",
+           TPOOL_VERSION_MAJOR, TPOOL_VERSION_MINOR, TPOOL_VERSION_PATCH, cpu_count(), FAR_NS);
 }
 
-void print_result(const struct result *result) {
+static void print_part(const struct part *part, void *unused) {
+    (void)unused;
+    const struct result *result = &part->result;
     const struct row *row = result->cells[0].row;
-    printf("\n%s: %s (%s, threads: %d)\n", row->name, row->about, row->unit, result->cells[0].threads);
+    printf("\n%s: %s (%s, threads: %d, %s: %.0f ns)\n", row->name, row->about, row->unit, result->cells[0].threads,
+           part->distance, part->trip_ns);
     printf(CELL_COLUMNS, "", "median", "spread", "runs", "p99", "CPU", "switches", "peak", "ratio");
     for (const struct cell *cell = result->cells; cell < result->cells + result->cell_count; cell++) {
         double spread = (highest(cell, VALUE) - at_fraction(cell, VALUE, 0)) / 2 / median(cell, VALUE);
@@ -96,26 +155,65 @@ void print_result(const struct result *result) {
     fflush(stdout);
 }
 
+void print_result(const struct result *result) { each_part(result, 1, print_part, NULL); }
+
+/* ---- The summary ---- */
+
+/* A negative width aligns to the left, as in printf. */
+static const struct {
+    const char *title;
+    int width;
+} columns[] = {{"workload", -15}, {"threads", 7}, {"cores", -5}, {"rounds", 6},      {"tpool", 8},
+               {"CPU", 8},        {"p99", 8},     {"pinned", 8}, {"best peer", -11}, {"its time", 8},
+               {"its CPU", 8},    {"ratio", 6},   {"serial", 8}, {"to floor", 8},    {"to base", 7}};
+
+static void print_line(const char *const texts[COUNT_OF(columns)], bool markdown) {
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        printf(markdown ? "| %*s " : "%*s ", markdown ? 0 : columns[i].width, texts[i]);
+    puts(markdown ? "|" : "");
+}
+
 static struct label best_ratio_label(const struct result *result, enum role role) {
     const struct cell *cell = best(result, role);
     return number_label(cell, "%.3f", cell ? ratio(result, cell) : 0);
 }
 
-void print_summary(const struct report *report) {
-    printf("\n" SUMMARY_COLUMNS, "workload", "threads", "tpool", "best peer", "to peer", "to floor", "to base");
-    for (const struct result *result = report->results; result < report->results + report->result_count; result++) {
-        const struct cell *ours = &result->cells[0], *rival = best(result, RIVAL);
-        printf(SUMMARY_COLUMNS, ours->row->name, number_label(true, "%.0f", ours->threads).text, value_label(ours).text,
-               rival ? peers[rival->peer].name : "", best_ratio_label(result, RIVAL).text,
-               best_ratio_label(result, FLOOR).text, best_ratio_label(result, BASE).text);
+static struct label best_label(const struct result *result, enum role role, enum metric metric) {
+    const struct cell *cell = best(result, role);
+    if (!cell) return (struct label){""};
+    return metric == VALUE ? value_label(cell) : time_label(median(cell, metric));
+}
+
+static void summarize_part(const struct part *part, void *markdown) {
+    const struct result *result = &part->result;
+    const struct cell *ours = &result->cells[0], *rival = best(result, RIVAL);
+    print_line((const char *[]){ours->row->name, number_label(true, "%.0f", ours->threads).text, part->distance,
+                                number_label(true, "%.0f", ours->runs).text, value_label(ours).text,
+                                best_label(result, OURS, CPU_NS).text, best_label(result, OURS, P99_NS).text,
+                                best_label(result, PINNED, VALUE).text, rival ? peers[rival->peer].name : "",
+                                best_label(result, RIVAL, VALUE).text, best_label(result, RIVAL, CPU_NS).text,
+                                best_ratio_label(result, RIVAL).text, best_label(result, ALONE, VALUE).text,
+                                best_ratio_label(result, FLOOR).text, best_ratio_label(result, BASE).text},
+               *(bool *)markdown);
+}
+
+void print_summary(const struct report *report, bool markdown) {
+    const char *titles[COUNT_OF(columns)], *rules[COUNT_OF(columns)];
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        titles[i] = columns[i].title;
+        rules[i] = columns[i].width < 0 ? "---" : "---:";
     }
+    if (!markdown) printf("\n");
+    print_line(titles, markdown);
+    if (markdown) print_line(rules, markdown);
+    each_part(report->results, report->result_count, summarize_part, &markdown);
     for (int i = 0; i < PEER_COUNT; i++)
         if (report->missing[i])
             printf("\nNot measured: %s. On Debian, install %s and run make bench.", peers[i].name, peers[i].packages);
     printf("\n");
 }
 
-/* ---- JSON. Every string comes from rows.c, and none needs escaping. ---- */
+/* ---- JSON. Every string is a constant, and none needs escaping. ---- */
 
 static void write_cell(FILE *out, const struct result *result, const struct cell *cell) {
     fprintf(out, "{\"name\": \"%s\", \"role\": \"%s\", \"runs\": %d, \"median\": %g, \"min\": %g, \"max\": %g",
@@ -129,10 +227,20 @@ static void write_cell(FILE *out, const struct result *result, const struct cell
     fputc('}', out);
 }
 
-static void write_result(FILE *out, const struct result *result) {
+struct json_list {
+    FILE *out;
+    int length;
+};
+
+static void write_part(const struct part *part, void *arg) {
+    struct json_list *list = arg;
+    FILE *out = list->out;
+    fputs(list->length++ ? ",\n  " : "\n  ", out);
+    const struct result *result = &part->result;
     const struct cell *ours = &result->cells[0], *rival = best(result, RIVAL);
     fprintf(out, "{\"workload\": \"%s\", \"about\": \"%s\", \"unit\": \"%s\", \"threads\": %d", ours->row->name,
             ours->row->about, ours->row->unit, ours->threads);
+    fprintf(out, ", \"distance\": \"%s\", \"round_trip_ns\": %g", part->distance, part->trip_ns);
     if (rival && isfinite(ratio(result, rival)))
         fprintf(out, ", \"best_peer\": \"%s\", \"ratio\": %g", peers[rival->peer].name, ratio(result, rival));
     fputs(", \"measured\": [", out);
@@ -151,9 +259,6 @@ void write_json(FILE *out, const struct report *report) {
             fprintf(out, "%s{\"name\": \"%s\", \"packages\": \"%s\"}", written++ ? ", " : "", peers[i].name,
                     peers[i].packages);
     fputs("], \"results\": [", out);
-    for (size_t i = 0; i < report->result_count; i++) {
-        fputs(i ? ",\n  " : "\n  ", out);
-        write_result(out, &report->results[i]);
-    }
+    each_part(report->results, report->result_count, write_part, &(struct json_list){.out = out});
     fputs("\n]}\n", out);
 }

@@ -6,6 +6,7 @@
 
 const struct peer peers[PEER_COUNT] = {
     [TPOOL] = {"tpool", NULL},
+    [PINNED_POOL] = {"pinned", NULL},
     [MUTEX] = {"mutex", NULL},
     [GLIB] = {"glib", "libglib2.0-dev pkg-config"},
     [LIBUV] = {"libuv", "libuv1-dev pkg-config"},

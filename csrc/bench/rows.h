@@ -7,6 +7,7 @@
 
 enum peer_id {
     TPOOL,
+    PINNED_POOL,
     MUTEX,
     GLIB,
     LIBUV,

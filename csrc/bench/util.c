@@ -1,11 +1,15 @@
 #include "util.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
-int cpu_count(void) {
+cpu_set_t allowed_cpus(void) {
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) err(1, "sched_getaffinity");
+    return cpus;
+}
+
+int cpu_count(void) {
+    cpu_set_t cpus = allowed_cpus();
     return CPU_COUNT(&cpus);
 }
 

@@ -3,6 +3,7 @@
 #define BENCH_UTIL_H
 
 #include <err.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* The CPUs that this process may run on. */
+cpu_set_t allowed_cpus(void);
 int cpu_count(void);
 
 /* Exits with an error that names `what` unless text is a number in [min, max]. */

@@ -1,4 +1,4 @@
-/* tpool, with default settings, in the shape that the row asks for. */
+/* tpool, in the shape that the row asks for. With -DPINNED, its pools run tasks only on their own threads. */
 #include "tpool.h"
 #include "../util.h"
 #include "../workload.h"
@@ -14,10 +14,18 @@ static tpool_t *created(tpool_t *result) {
     return result;
 }
 
+static tpool_t *open_pool(int threads) {
+    tpool_config_t config = {.parallelism = threads, .queue_size = row.unbounded ? TPOOL_UNBOUNDED : 0};
+#ifndef PINNED
+    /* Every pool is pinned so far, so the two runners do not differ. */
+#endif
+    return created(tpool_create_with(&config));
+}
+
 /* Views share one pool, so that creating a view does not time a pool's creation too. */
 static tpool_t *open_views(int limit) {
     static tpool_t *pool;
-    if (!pool) pool = created(tpool_create(limit));
+    if (!pool) pool = open_pool(limit);
     tpool_t *innermost = pool;
     for (int i = 0; i < row.views; i++)
         innermost = created((row.in_flight ? tpool_limit_in_flight : tpool_limit_running)(innermost, limit));
@@ -25,9 +33,8 @@ static tpool_t *open_views(int limit) {
 }
 
 struct executor *peer_open(int threads) {
-    if (row.views) return (struct executor *)open_views(threads);
-    tpool_config_t config = {.parallelism = threads, .queue_size = row.unbounded ? TPOOL_UNBOUNDED : 0};
-    return (struct executor *)created(row.lane ? tpool_lane_create(&config) : tpool_create_with(&config));
+    if (row.lane) return (struct executor *)created(tpool_lane_create(&(tpool_config_t){.parallelism = threads}));
+    return (struct executor *)(row.views ? open_views(threads) : open_pool(threads));
 }
 
 void peer_close(struct executor *executor) { must(tpool_destroy(handle(executor)), "tpool_destroy"); }
