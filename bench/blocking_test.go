@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -11,7 +12,7 @@ import (
 )
 
 func BenchmarkBlockingEmpty(b *testing.B) {
-	compare(b, []impl[*tpool.Pool]{{"tpool", newPool}}, func(b *testing.B, p *tpool.Pool) {
+	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
 		sections := 0
 		count := func() { sections++ }
 		timed(b, func() {
@@ -26,68 +27,98 @@ func BenchmarkBlockingEmpty(b *testing.B) {
 	})
 }
 
-// roundsFor finds the argument of spin that takes d on an undisturbed CPU.
-func roundsFor(d time.Duration) int {
-	const trials, rounds = 100, 50_000
+// spinTime is how long spin takes on an undisturbed CPU.
+func spinTime(rounds int) time.Duration {
+	const trials = 100
 	fastest := time.Duration(math.MaxInt64)
 	for range trials {
 		start := time.Now()
 		spin(rounds)
 		fastest = min(fastest, time.Since(start))
 	}
-	return int(rounds * d / fastest)
+	return fastest
 }
 
-// An operation is 4000 tasks that compute, sleep and compute again, on two CPUs. x-floor is its time
-// over that of the computing alone.
-func BenchmarkBlockingMix(b *testing.B) {
-	const count, permits, computeTime, sleepTime = 4000, 2, 100 * time.Microsecond, 2 * time.Millisecond
-	type blocker struct {
-		start func(func())
-		block func(func())
+// A highWater is the largest number that it has been shown.
+type highWater struct{ atomic.Int64 }
+
+func (h *highWater) show(n int64) {
+	for seen := h.Load(); n > seen && !h.CompareAndSwap(seen, n); {
+		seen = h.Load()
 	}
-	rounds := roundsFor(computeTime)
-	compare(b, []impl[blocker]{
-		{"tpool", func(b *testing.B) blocker {
-			p := closing(b, value(tpool.New(tpool.Config{Parallelism: permits})))
-			return blocker{func(fn func()) { must(p.Go(fn)) }, tpool.Blocking}
-		}},
-		{"goroutines", stateless(blocker{func(fn func()) { go fn() }, call})},
-		{"semaphore", func(*testing.B) blocker {
-			held := make(chan struct{}, permits)
-			return blocker{
-				start: func(fn func()) { held <- struct{}{}; go func() { fn(); <-held }() },
-				block: func(wait func()) { <-held; wait(); held <- struct{}{} },
-			}
-		}},
-	}, func(b *testing.B, pool blocker) {
-		setProcs(b, permits)
-		var running, peak, computed atomic.Int64
-		compute := func() {
-			now := running.Add(1)
-			for seen := peak.Load(); now > seen && !peak.CompareAndSwap(seen, now); {
-				seen = peak.Load()
-			}
-			spin(rounds)
-			computed.Add(1)
-			running.Add(-1)
-		}
-		var unfinished sync.WaitGroup
-		task := func() {
-			compute()
-			pool.block(func() { time.Sleep(sleepTime) })
-			compute()
-			unfinished.Done()
-		}
-		repeat(b, func() {
-			unfinished.Add(count)
-			for range count {
-				pool.start(task)
-			}
-			unfinished.Wait()
-		})
-		expect(int(computed.Load()), 2*count*b.N)
-		b.ReportMetric(float64(peak.Load()), "peak-running")
-		b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(2*count*computeTime/permits), "x-floor")
+}
+
+// A mixer starts jobs, and is told which of their parts compute and which wait.
+type mixer struct{ start, compute, block func(func()) }
+
+const mixPermits = 2
+
+func goroutine(fn func()) { go fn() }
+
+// mix times count jobs that compute, sleep and compute again, on two CPUs. x-floor is their time over that
+// of the computing alone.
+func mix(b *testing.B, m mixer, count, rounds int) {
+	setProcs(b, mixPermits)
+	floor := spinTime(rounds) * time.Duration(2*count) / mixPermits
+	var running, computed atomic.Int64
+	var peakRunning, peakThreads highWater
+	meanwhile(b, 1, func() {
+		peakThreads.show(int64(status("Threads")))
+		time.Sleep(20 * time.Millisecond)
 	})
+	compute := func() {
+		peakRunning.show(running.Add(1))
+		spin(rounds)
+		computed.Add(1)
+		running.Add(-1)
+	}
+	var unfinished sync.WaitGroup
+	job := func() {
+		m.compute(compute)
+		m.block(func() { time.Sleep(2 * time.Millisecond) })
+		m.compute(compute)
+		unfinished.Done()
+	}
+	repeat(b, func() {
+		unfinished.Add(count)
+		for range count {
+			m.start(job)
+		}
+		unfinished.Wait()
+	})
+	expect(int(computed.Load()), 2*count*b.N)
+	b.ReportMetric(float64(peakRunning.Load()), "peak-running")
+	b.ReportMetric(float64(peakThreads.Load()), "peak-threads")
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(floor), "x-floor")
+}
+
+// Each job is a task, which sleeps in a blocking section.
+func BenchmarkBlockingMix(b *testing.B) {
+	compare(b, ours(func(b *testing.B, kind poolKind) mixer {
+		p := closing(b, kind(tpool.Config{Parallelism: mixPermits}))
+		return mixer{func(fn func()) { must(p.Go(fn)) }, call, tpool.Blocking}
+	}, []impl[mixer]{
+		{"goroutines", stateless(mixer{goroutine, call, call})},
+		{"semaphore", func(*testing.B) mixer {
+			held := make(chan struct{}, mixPermits)
+			return mixer{
+				start:   func(fn func()) { held <- struct{}{}; go func() { fn(); <-held }() },
+				compute: call,
+				block:   func(wait func()) { <-held; wait(); held <- struct{}{} },
+			}
+		}},
+	}...), func(b *testing.B, m mixer) { mix(b, m, 4000, 100*microsecond) })
+}
+
+// Each job is a goroutine, which computes in Do and sleeps outside it. The larger crowd computes less, to
+// keep the row short.
+func BenchmarkDoSleepDo(b *testing.B) {
+	for _, shape := range []struct{ goroutines, micros int }{{4000, 100}, {50_000, 20}} {
+		b.Run(fmt.Sprintf("goroutines=%d/task=%dus", shape.goroutines, shape.micros), func(b *testing.B) {
+			compare(b, limiters(mixPermits), func(b *testing.B, do doer) {
+				compute := func(fn func()) { must(do(newTask(fn).fallible)) }
+				mix(b, mixer{goroutine, compute, call}, shape.goroutines, shape.micros*microsecond)
+			})
+		})
+	}
 }

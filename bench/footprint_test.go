@@ -22,18 +22,15 @@ type metrics map[string]float64
 // Threads and memory that one library leaves behind would count against the next, so each of these
 // runs in a process of its own, which finds its sub-benchmark's name in probeVariable.
 var probes = map[string]func() metrics{
-	"BenchmarkThreads/impl=tpool": func() metrics {
-		p := value(tpool.New(tpool.Config{IdleTimeout: idleTimeout}))
-		return countThreads(func(wait func()) {
-			must(p.Do(ctx, func() error { tpool.Blocking(wait); return nil }))
-		})
-	},
-	"BenchmarkThreads/impl=cgo": func() metrics { return countThreads(call) },
-	"BenchmarkQueuedMemory/impl=tpool": func() metrics {
-		return weighQueue(poolOf(value(tpool.New(tpool.Config{QueueSize: tpool.Unbounded}))))
-	},
-	"BenchmarkQueuedMemory/impl=pond": func() metrics { return weighQueue(poolOfPond(pond.NewPool(workers()))) },
+	"BenchmarkThreads/impl=tpool":       func() metrics { return countPoolThreads(defaultPool) },
+	"BenchmarkThreads/impl=pinned":      func() metrics { return countPoolThreads(pinnedPool) },
+	"BenchmarkThreads/impl=cgo":         func() metrics { return countThreads(call) },
+	"BenchmarkQueuedMemory/impl=tpool":  func() metrics { return weighQueue(poolOf(defaultPool(unbounded))) },
+	"BenchmarkQueuedMemory/impl=pinned": func() metrics { return weighQueue(poolOf(pinnedPool(unbounded))) },
+	"BenchmarkQueuedMemory/impl=pond":   func() metrics { return weighQueue(poolOfPond(pond.NewPool(workers()))) },
 }
+
+var unbounded = tpool.Config{QueueSize: tpool.Unbounded}
 
 const (
 	probeVariable = "TPOOL_BENCH_PROBE"
@@ -67,15 +64,22 @@ func runProbes(b *testing.B, impls ...string) {
 }
 
 // 5000 goroutines each make a C call that blocks for 50 ms.
-func BenchmarkThreads(b *testing.B) { runProbes(b, "tpool", "cgo") }
+func BenchmarkThreads(b *testing.B) { runProbes(b, "tpool", "pinned", "cgo") }
 
-func BenchmarkQueuedMemory(b *testing.B) { runProbes(b, "tpool", "pond") }
+func BenchmarkQueuedMemory(b *testing.B) { runProbes(b, "tpool", "pinned", "pond") }
 
 // status reads a number from /proc/self/status.
 func status(field string) (number float64) {
 	_, rest, _ := strings.Cut(string(value(os.ReadFile("/proc/self/status"))), "\n"+field+":")
 	value(fmt.Sscan(rest, &number))
 	return number
+}
+
+func countPoolThreads(kind poolKind) metrics {
+	p := kind(tpool.Config{IdleTimeout: idleTimeout})
+	return countThreads(func(wait func()) {
+		must(p.Do(ctx, func() error { tpool.Blocking(wait); return nil }))
+	})
 }
 
 func countThreads(block func(wait func())) metrics {

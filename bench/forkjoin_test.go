@@ -61,15 +61,14 @@ func fibConc(n int) int {
 
 func BenchmarkJoin(b *testing.B) {
 	const n, result, forks = 25, 75025, 121392
-	compare(b, []impl[func(int) int]{
-		{"tpool", func(b *testing.B) func(int) int {
-			p := newPool(b)
-			return func(n int) int { return fibTpool(p, n) }
-		}},
+	compare(b, ours(func(b *testing.B, kind poolKind) func(int) int {
+		p := kind.open(b)
+		return func(n int) int { return fibTpool(p, n) }
+	}, []impl[func(int) int]{
 		{"goroutines", stateless(fibGoroutines)},
 		{"errgroup", stateless(fibErrgroup)},
 		{"conc", stateless(fibConc)},
-	}, func(b *testing.B, fib func(int) int) {
+	}...), func(b *testing.B, fib func(int) int) {
 		repeat(b, func() { expect(fib(n), result) })
 		b.ReportMetric(float64(b.Elapsed())/float64(b.N)/forks, "ns/fork")
 	})
@@ -100,24 +99,27 @@ func chunked(n int, body func(lo, hi int)) {
 	})
 }
 
+func equalChunks(n int, body func(lo, hi int)) { share(n, workers(), body) }
+
+func wholeRange(n int, body func(lo, hi int)) { body(0, n) }
+
 // The floor of a row is serial's time divided by GOMAXPROCS.
-var splitters = []impl[splitter]{
-	{"tpool", func(b *testing.B) splitter {
-		p := newPool(b)
-		return splitter{
-			enter: func(fn func()) { must(p.Do(ctx, newTask(fn).fallible)) },
-			join:  func(x, y func()) { must(tpool.Join(p, newTask(x).fallible, newTask(y).fallible)) },
-			loop:  func(n int, body func(lo, hi int)) { must(tpool.For(ctx, p, n, body)) },
-		}
-	}},
+var splitters = ours(func(b *testing.B, kind poolKind) splitter {
+	p := kind.open(b)
+	return splitter{
+		enter: func(fn func()) { must(p.Do(ctx, newTask(fn).fallible)) },
+		join:  func(x, y func()) { must(tpool.Join(p, newTask(x).fallible, newTask(y).fallible)) },
+		loop:  func(n int, body func(lo, hi int)) { must(tpool.For(ctx, p, n, body)) },
+	}
+}, []impl[splitter]{
 	{"goroutines", stateless(splitter{call, func(x, y func()) {
 		var wg sync.WaitGroup
 		wg.Go(y)
 		x()
 		wg.Wait()
 	}, chunked})},
-	{"serial", stateless(splitter{call, func(x, y func()) { x(); y() }, func(n int, body func(lo, hi int)) { body(0, n) }})},
-}
+	{"serial", stateless(splitter{call, func(x, y func()) { x(); y() }, wholeRange})},
+}...)
 
 // Not inlined, so that every library runs the same instructions.
 //
@@ -155,7 +157,24 @@ func sumLoop(b *testing.B, n int, inside bool, work func(lo, hi int)) {
 	})
 }
 
-func BenchmarkFor100(b *testing.B)       { sumLoop(b, 100, false, nil) }
+// An operation is a loop over 1000 like indices, from outside the pool.
+func BenchmarkFor(b *testing.B) {
+	const n = 1000
+	sizes := []int{2 * microsecond, 10 * microsecond, 50 * microsecond, 500 * microsecond}
+	loopers := append(slices.Clone(splitters), impl[splitter]{"chunks", stateless(splitter{loop: equalChunks})})
+	sweep(b, "total", sizes, func(b *testing.B, rounds int) {
+		compare(b, loopers, func(b *testing.B, s splitter) {
+			sum := new(tally)
+			body := func(lo, hi int) {
+				spin((hi - lo) * rounds / n)
+				sum.add(lo, sumBelow(hi)-sumBelow(lo))
+			}
+			sampled(b, 1, 0, func() { s.loop(n, body) })
+			expect(sum.sum(), b.N*sumBelow(n))
+		})
+	})
+}
+
 func BenchmarkFor100Inside(b *testing.B) { sumLoop(b, 100, true, nil) }
 func BenchmarkFor1e8(b *testing.B)       { sumLoop(b, 1e8, false, nil) }
 func BenchmarkFor1e8Inside(b *testing.B) { sumLoop(b, 1e8, true, nil) }

@@ -74,16 +74,25 @@ func sampled(b *testing.B, callers int, gap time.Duration, op func()) {
 			}
 		})
 	})
+	reportLatencies(b, latencies)
+	if gap > 0 {
+		reportMean(b, latencies)
+	}
+}
+
+func reportLatencies(b *testing.B, latencies []time.Duration) {
 	slices.Sort(latencies)
 	b.ReportMetric(float64(latencies[len(latencies)/2]), "p50-ns")
 	b.ReportMetric(float64(latencies[len(latencies)*99/100]), "p99-ns")
-	if gap > 0 {
-		var total time.Duration
-		for _, latency := range latencies {
-			total += latency
-		}
-		b.ReportMetric(float64(total)/float64(b.N), "ns/op")
+}
+
+// reportMean replaces ns/op, for a benchmark that does more than it times.
+func reportMean(b *testing.B, latencies []time.Duration) {
+	var total time.Duration
+	for _, latency := range latencies {
+		total += latency
 	}
+	b.ReportMetric(float64(total)/float64(len(latencies)), "ns/op")
 }
 
 // share gives each of some goroutines an equal part of [0, n), and waits for them.
@@ -133,7 +142,29 @@ func closing[E tpool.Executor](b *testing.B, ex E) E {
 	return ex
 }
 
-func newPool(b *testing.B) *tpool.Pool { return closing(b, value(tpool.New(tpool.Config{}))) }
+// A poolKind makes pools of one kind.
+type poolKind func(tpool.Config) *tpool.Pool
+
+// defaultPool makes the kind of pool that most programs should use. So far there is only one kind.
+func defaultPool(config tpool.Config) *tpool.Pool {
+	return value(tpool.New(config))
+}
+
+// pinnedPool makes a pool that runs tasks only on its own threads.
+func pinnedPool(config tpool.Config) *tpool.Pool { return value(tpool.New(config)) }
+
+// open makes a pool that lasts until the benchmark ends.
+func (kind poolKind) open(b *testing.B) *tpool.Pool { return closing(b, kind(tpool.Config{})) }
+
+// ours returns an impl for each kind of pool, and then peers.
+func ours[T any](open func(*testing.B, poolKind) T, peers ...impl[T]) []impl[T] {
+	return append([]impl[T]{
+		{"tpool", func(b *testing.B) T { return open(b, defaultPool) }},
+		{"pinned", func(b *testing.B) T { return open(b, pinnedPool) }},
+	}, peers...)
+}
+
+var ourPools = ours(func(b *testing.B, kind poolKind) *tpool.Pool { return kind.open(b) })
 
 // meanwhile repeats load on some goroutines until the benchmark ends.
 func meanwhile(b *testing.B, goroutines int, load func()) {
@@ -164,7 +195,19 @@ func makeGarbage(b *testing.B) {
 	})
 }
 
-// spin computes for a few cycles a round.
+// Sizes are rounds of spin. They are fixed, so that every library does the same work in every process.
+const microsecond = 1000
+
+var taskSizes = []int{microsecond / 10, microsecond, 10 * microsecond}
+
+// sweep runs row at each size.
+func sweep(b *testing.B, key string, sizes []int, row func(b *testing.B, rounds int)) {
+	for _, rounds := range sizes {
+		b.Run(fmt.Sprintf("%s=%gus", key, float64(rounds)/microsecond), func(b *testing.B) { row(b, rounds) })
+	}
+}
+
+// spin computes for four cycles or so a round, which the rows' names take to be a nanosecond.
 //
 //go:noinline
 func spin(rounds int) int {

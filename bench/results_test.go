@@ -2,11 +2,15 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/alitto/pond/v2"
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/bench/internal/native"
 	"github.com/sourcegraph/conc/iter"
 	concpool "github.com/sourcegraph/conc/pool"
 	"golang.org/x/sync/errgroup"
@@ -18,18 +22,46 @@ func newPond(b *testing.B) pond.Pool {
 	return p
 }
 
+// A doer runs a function and waits for it.
+type doer = func(func() error) error
+
+func doerOf(p *tpool.Pool) doer { return func(fn func() error) error { return p.Do(ctx, fn) } }
+
 func BenchmarkDo(b *testing.B) {
-	type do = func(func() error) error
-	compare(b, []impl[do]{
-		{"tpool", func(b *testing.B) do {
-			p := newPool(b)
-			return func(fn func() error) error { return p.Do(ctx, fn) }
-		}},
-		{"pond", func(b *testing.B) do {
+	compare(b, ours(func(b *testing.B, kind poolKind) doer { return doerOf(kind.open(b)) },
+		impl[doer]{"pond", func(b *testing.B) doer {
 			p := newPond(b)
 			return func(fn func() error) error { return p.SubmitErr(fn).Wait() }
 		}},
-	}, func(b *testing.B, do do) { callLane(b, lane{do, func() error { return nil }}, 1, 0) })
+	), func(b *testing.B, do doer) { callLane(b, lane{do, func() error { return nil }}, 1, 0) })
+}
+
+// limiters let only so many calls run at once.
+func limiters(permits int) []impl[doer] {
+	return ours(func(b *testing.B, kind poolKind) doer {
+		return doerOf(closing(b, kind(tpool.Config{Parallelism: permits})))
+	}, impl[doer]{"semaphore", func(*testing.B) doer {
+		held := make(chan struct{}, permits)
+		return func(fn func() error) error {
+			held <- struct{}{}
+			defer func() { <-held }()
+			return fn()
+		}
+	}})
+}
+
+// An operation is a C call that computes for 20 us.
+func BenchmarkDoCgo(b *testing.B) {
+	for _, callers := range []int{1, 8, 256} {
+		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
+			compare(b, limiters(workers()), func(b *testing.B, do doer) {
+				var calls atomic.Int64
+				compute := func() error { native.Spin(20 * microsecond); calls.Add(1); return nil }
+				sampled(b, callers, 0, func() { must(do(compute)) })
+				expect(int(calls.Load()), b.N)
+			})
+		})
+	}
 }
 
 // awaitAll starts b.N futures, 100 at a time, each of which yields 1.
@@ -51,8 +83,7 @@ func awaitAll[F any](b *testing.B, start func() F, wait func(F) (int, error)) {
 }
 
 func BenchmarkFuture(b *testing.B) {
-	b.Run("impl=tpool", func(b *testing.B) {
-		p := newPool(b)
+	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
 		one := func(context.Context) (int, error) { return 1, nil }
 		awaitAll(b, func() *tpool.Future[int] { return tpool.Submit(ctx, p, one) }, (*tpool.Future[int]).Wait)
 	})
@@ -71,100 +102,155 @@ func BenchmarkFuture(b *testing.B) {
 	})
 }
 
-// An operation is a group of 100 tasks.
-func BenchmarkGroup(b *testing.B) {
-	const size = 100
-	type newGroup = func() pool
-	compare(b, []impl[newGroup]{
-		{"tpool", func(b *testing.B) newGroup {
-			p := newPool(b)
-			return func() pool {
-				g, _ := tpool.NewGroup(ctx, p)
-				return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
-			}
-		}},
-		{"pond", func(b *testing.B) newGroup {
-			p := newPond(b)
-			return func() pool {
-				g := p.NewGroupContext(ctx)
-				return pool{func(t task) { g.SubmitErr(t.fallible) }, func() { must(g.Wait()) }}
-			}
-		}},
-		{"conc", stateless(func() pool {
-			g := concpool.New().WithMaxGoroutines(workers()).WithErrors()
-			return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
-		})},
-		{"errgroup", stateless(func() pool {
-			g, _ := errgroup.WithContext(ctx)
-			return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
-		})},
-	}, func(b *testing.B, newGroup newGroup) {
-		tasks := newTasks(nil)
-		repeat(b, func() {
-			group := newGroup()
-			for i := range size {
-				group.submit(tasks.at(i))
-			}
-			group.finish()
-		})
+type newGroup = func() pool
+
+var groups = ours(func(b *testing.B, kind poolKind) newGroup {
+	p := kind.open(b)
+	return func() pool {
+		g, _ := tpool.NewGroup(ctx, p)
+		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
+	}
+}, []impl[newGroup]{
+	{"pond", func(b *testing.B) newGroup {
+		p := newPond(b)
+		return func() pool {
+			g := p.NewGroupContext(ctx)
+			return pool{func(t task) { g.SubmitErr(t.fallible) }, func() { must(g.Wait()) }}
+		}
+	}},
+	{"conc", stateless(func() pool {
+		g := concpool.New().WithMaxGoroutines(workers()).WithErrors()
+		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
+	})},
+	{"errgroup", stateless(func() pool {
+		g, _ := errgroup.WithContext(ctx)
+		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
+	})},
+}...)
+
+const groupSize = 100
+
+func spinningTasks(rounds int) *tasks { return newTasks(func(int) { spin(rounds) }) }
+
+func (t *tasks) runIn(group pool, count int) {
+	for i := range count {
+		group.submit(t.at(i))
+	}
+	group.finish()
+}
+
+func timeGroups(b *testing.B, size, rounds int, gap time.Duration) {
+	compare(b, groups, func(b *testing.B, newGroup newGroup) {
+		tasks := spinningTasks(rounds)
+		sampled(b, 1, gap, func() { tasks.runIn(newGroup(), size) })
 		expect(tasks.runs.sum(), size*b.N)
 	})
 }
 
-// An operation maps 10,000 numbers.
-func BenchmarkMap(b *testing.B) {
-	const size, rounds = 10_000, 50
-	transform := func(n int) int { return n + spin(rounds) }
+// An operation is a group of 100 tasks.
+func BenchmarkGroup(b *testing.B) {
+	sweep(b, "task", taskSizes, func(b *testing.B, rounds int) { timeGroups(b, groupSize, rounds, 0) })
+}
+
+// An operation is a group of 32 tiny tasks, after a pause.
+func BenchmarkBurst(b *testing.B) { timeGroups(b, 32, 0, 200*time.Microsecond) }
+
+// An operation is a group of 100 tasks of 10 us, right after untimed groups of tiny tasks or of the same
+// ones. A pool that adapts to tiny tasks must not be slower for it.
+func BenchmarkAfterGroups(b *testing.B) {
+	const rounds = 10 * microsecond
+	after := func(earlierGroups, earlierRounds int) func(*testing.B) {
+		return func(b *testing.B) {
+			compare(b, groups, func(b *testing.B, newGroup newGroup) {
+				earlier, tasks := spinningTasks(earlierRounds), spinningTasks(rounds)
+				latencies := make([]time.Duration, b.N)
+				var cpu time.Duration
+				for i := range latencies {
+					for range earlierGroups {
+						earlier.runIn(newGroup(), groupSize)
+					}
+					startCPU, start := cpuTime(), time.Now()
+					tasks.runIn(newGroup(), groupSize)
+					latencies[i] = time.Since(start)
+					cpu += cpuTime() - startCPU
+				}
+				expect(earlier.runs.sum(), earlierGroups*groupSize*b.N)
+				expect(tasks.runs.sum(), groupSize*b.N)
+				reportMean(b, latencies)
+				reportLatencies(b, latencies)
+				b.ReportMetric(float64(cpu)/float64(b.N), "cpu-ns/op")
+			})
+		}
+	}
+	b.Run("history=tiny", after(50, 0))
+	b.Run("history=same", after(1, rounds))
+}
+
+// timeMaps times mapping 100 items, each of which computes for as many rounds as cost says.
+func timeMaps(b *testing.B, cost func(item int) int) {
+	transform := func(n int) int { return n + spin(cost(n)) }
 	type mapper = func([]int) []int
-	compare(b, []impl[mapper]{
-		{"tpool", func(b *testing.B) mapper {
-			p := newPool(b)
-			return func(in []int) []int {
-				return value(tpool.Map(ctx, p, in, func(_ context.Context, n int) (int, error) { return transform(n), nil }))
-			}
-		}},
-		{"conc", stateless(func(in []int) []int { return iter.Map(in, func(n *int) int { return transform(*n) }) })},
-		{"goroutines", stateless(func(in []int) []int {
+	byRanges := func(loop func(n int, body func(lo, hi int))) func(*testing.B) mapper {
+		return stateless(func(in []int) []int {
 			out := make([]int, len(in))
-			share(len(in), workers(), func(lo, hi int) {
+			loop(len(in), func(lo, hi int) {
 				for i := lo; i < hi; i++ {
 					out[i] = transform(in[i])
 				}
 			})
 			return out
-		})},
-	}, func(b *testing.B, mapAll mapper) {
-		in := make([]int, size)
+		})
+	}
+	compare(b, ours(func(b *testing.B, kind poolKind) mapper {
+		p := kind.open(b)
+		return func(in []int) []int {
+			return value(tpool.Map(ctx, p, in, func(_ context.Context, n int) (int, error) { return transform(n), nil }))
+		}
+	}, []impl[mapper]{
+		{"conc", stateless(func(in []int) []int { return iter.Map(in, func(n *int) int { return transform(*n) }) })},
+		{"chunks", byRanges(equalChunks)},
+		{"serial", byRanges(wholeRange)},
+	}...), func(b *testing.B, mapAll mapper) {
+		in := make([]int, 100)
 		for i := range in {
 			in[i] = i
 		}
 		var out []int
-		repeat(b, func() { out = mapAll(in) })
+		sampled(b, 1, 0, func() { out = mapAll(in) })
 		for i := range in {
 			expect(out[i], transform(i))
 		}
 	})
 }
 
+func BenchmarkMap(b *testing.B) {
+	sweep(b, "item", taskSizes, func(b *testing.B, rounds int) { timeMaps(b, func(int) int { return rounds }) })
+	b.Run("item=adjacent", func(b *testing.B) {
+		timeMaps(b, func(item int) int {
+			if item < 25 {
+				return 40 * microsecond
+			}
+			return microsecond
+		})
+	})
+}
+
 // An operation sums a million indices.
 func BenchmarkReduce(b *testing.B) {
 	const size = 1_000_000
-	compare(b, []impl[func() int]{
-		{"tpool", func(b *testing.B) func() int {
-			p := newPool(b)
-			return func() int { return value(tpool.Reduce(ctx, p, size, sumRange, func(x, y int) int { return x + y })) }
-		}},
-		{"goroutines", stateless(func() (sum int) {
-			var mu sync.Mutex
-			share(size, workers(), func(lo, hi int) {
-				part := sumRange(lo, hi)
-				mu.Lock()
-				defer mu.Unlock()
-				sum += part
-			})
-			return sum
-		})},
-	}, func(b *testing.B, reduce func() int) {
+	compare(b, ours(func(b *testing.B, kind poolKind) func() int {
+		p := kind.open(b)
+		return func() int { return value(tpool.Reduce(ctx, p, size, sumRange, func(x, y int) int { return x + y })) }
+	}, impl[func() int]{"goroutines", stateless(func() (sum int) {
+		var mu sync.Mutex
+		share(size, workers(), func(lo, hi int) {
+			part := sumRange(lo, hi)
+			mu.Lock()
+			defer mu.Unlock()
+			sum += part
+		})
+		return sum
+	})}), func(b *testing.B, reduce func() int) {
 		repeat(b, func() { expect(reduce(), sumBelow(size)) })
 	})
 }

@@ -35,8 +35,7 @@ var channelPool = impl[pool]{"channel", func(*testing.B) pool {
 	return pool{func(t task) { queue <- t.plain }, func() { close(queue); wg.Wait() }}
 }}
 
-var pools = []impl[pool]{
-	{"tpool", func(*testing.B) pool { return poolOf(value(tpool.New(tpool.Config{}))) }},
+var pools = ours(openPool, []impl[pool]{
 	{"pond", func(*testing.B) pool { return poolOfPond(pond.NewPool(workers())) }},
 	{"ants", func(*testing.B) pool {
 		p := value(ants.NewPool(workers()))
@@ -56,7 +55,9 @@ var pools = []impl[pool]{
 		var wg sync.WaitGroup
 		return pool{func(t task) { wg.Go(t.plain) }, wg.Wait}
 	}},
-}
+}...)
+
+func openPool(_ *testing.B, kind poolKind) pool { return poolOf(kind(tpool.Config{})) }
 
 func poolOf(ex tpool.Executor) pool {
 	return pool{func(t task) { must(ex.Go(t.plain)) }, func() { must(ex.Close()) }}
@@ -106,28 +107,10 @@ func BenchmarkSubmitUnderGC(b *testing.B) {
 	})
 }
 
-// An operation is 32 tasks and the wait for them, after a pause.
-func BenchmarkBursts(b *testing.B) {
-	const size = 32
-	compare(b, pools, func(b *testing.B, p pool) {
-		var burst sync.WaitGroup
-		tasks := newTasks(func(int) { burst.Done() })
-		sampled(b, 1, 200*time.Microsecond, func() {
-			burst.Add(size)
-			for i := range size {
-				p.submit(tasks.at(i))
-			}
-			burst.Wait()
-		})
-		p.finish()
-		expect(tasks.runs.sum(), size*b.N)
-	})
-}
-
 // An operation is one task, submitted 1024 at a time.
 func BenchmarkBatch(b *testing.B) {
-	b.Run("impl=tpool", func(b *testing.B) {
-		p, tasks := newPool(b), newTasks(nil)
+	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
+		tasks := newTasks(nil)
 		var batch []func()
 		for _, t := range tasks.ring {
 			batch = append(batch, t.plain)
@@ -144,7 +127,7 @@ func BenchmarkBatch(b *testing.B) {
 }
 
 func BenchmarkSubmitNative(b *testing.B) {
-	compare(b, []impl[*tpool.Pool]{{"tpool", newPool}}, func(b *testing.B, p *tpool.Pool) {
+	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
 		timed(b, func() {
 			for i := range b.N {
 				must(p.GoNative(native.Task(i)))
@@ -157,30 +140,31 @@ func BenchmarkSubmitNative(b *testing.B) {
 
 func BenchmarkPermits(b *testing.B) {
 	for _, permits := range []int{1, 2, 16, 64} {
-		b.Run(fmt.Sprintf("permits=%d/impl=tpool", permits), func(b *testing.B) {
-			tinyTasks(b, poolOf(value(tpool.New(tpool.Config{Parallelism: permits}))))
+		b.Run(fmt.Sprint("permits=", permits), func(b *testing.B) {
+			open := func(_ *testing.B, kind poolKind) pool { return poolOf(kind(tpool.Config{Parallelism: permits})) }
+			compare(b, ours(open), tinyTasks)
 		})
 	}
 }
 
-func runningViews(depth int) impl[pool] {
-	return impl[pool]{"tpool", func(b *testing.B) pool {
-		view := value(newPool(b).LimitRunning(workers()))
+func runningViews(depth int) []impl[pool] {
+	return ours(func(b *testing.B, kind poolKind) pool {
+		view := value(kind.open(b).LimitRunning(workers()))
 		for range depth - 1 {
 			view = value(view.LimitRunning(workers()))
 		}
 		return poolOf(view)
-	}}
+	})
 }
 
-func BenchmarkView(b *testing.B) { compare(b, []impl[pool]{runningViews(1)}, tinyTasks) }
+func BenchmarkView(b *testing.B) { compare(b, runningViews(1), tinyTasks) }
 
-func BenchmarkViewDeep(b *testing.B) { compare(b, []impl[pool]{runningViews(16)}, tinyTasks) }
+func BenchmarkViewDeep(b *testing.B) { compare(b, runningViews(16), tinyTasks) }
 
 func BenchmarkViewInFlight(b *testing.B) {
-	view := func(b *testing.B) pool { return poolOf(value(newPool(b).LimitInFlight(workers()))) }
+	view := func(b *testing.B, kind poolKind) pool { return poolOf(value(kind.open(b).LimitInFlight(workers()))) }
 	subpool := func(b *testing.B) pool { return poolOfPond(newPond(b).NewSubpool(workers())) }
-	compare(b, []impl[pool]{{"tpool", view}, {"pond", subpool}}, tinyTasks)
+	compare(b, ours(view, impl[pool]{"pond", subpool}), tinyTasks)
 }
 
 // lifetimes times opening a pool, running one task and finishing.
@@ -201,7 +185,7 @@ func BenchmarkCreatePool(b *testing.B) {
 }
 
 func BenchmarkCreateView(b *testing.B) {
-	compare(b, []impl[*tpool.Pool]{{"tpool", newPool}}, func(b *testing.B, p *tpool.Pool) {
+	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
 		lifetimes(b, func() pool { return poolOf(value(p.LimitRunning(1))) })
 	})
 }

@@ -23,6 +23,10 @@ static long take_total(void) {
 	return total;
 }
 
+static void spin(int64_t rounds) {
+	for (uint64_t state = 1; rounds--; state = state * state + 1) __asm__ volatile("" : "+r"(state));
+}
+
 static void sleep_ns(int64_t ns) {
 	struct timespec left = {ns / 1000000000, ns % 1000000000};
 	while (nanosleep(&left, &left) != 0) continue;
@@ -44,6 +48,9 @@ func Task(i int) (fn, arg unsafe.Pointer) {
 
 // TakeRuns returns how many tasks have run since it was last called.
 func TakeRuns() int { return int(C.take_total()) }
+
+// Spin computes in C, for four cycles or so a round.
+func Spin(rounds int) { C.spin(C.int64_t(rounds)) }
 
 // Sleep blocks the calling thread in C.
 func Sleep(d time.Duration) { C.sleep_ns(C.int64_t(d)) }
