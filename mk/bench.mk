@@ -1,12 +1,11 @@
 # make bench         the native benchmark, beside every peer that is installed; BENCH_FLAGS go to tpool-bench
 # make bench-build   the same programs, without running them
 # make bench-chart   a chart of the last native run, as $(BENCH_CHART)
-# make bench-go      the Go benchmarks, for `benchstat -col /impl`; BENCH_GO_FLAGS go to go test
+# make bench-go      the Go benchmarks, as a Markdown table; BENCH_GO_FLAGS go to bench/compare
 # make bench-sharing counts locks, shared writes and wake-ups per task at 2, 16 and 64 permits
 
 BENCH_JSON ?= $(BUILD)/bench.json
 BENCH_CHART ?= $(BUILD)/bench.svg
-BENCH_GO_ROUNDS ?= 6
 CLANG ?= clang
 CARGO_CRATES ?= /usr/share/cargo/registry
 
@@ -22,12 +21,8 @@ bench-build:
 bench-chart:
 	$(GO) -C bench run ./chart -o $(abspath $(BENCH_CHART)) $(abspath $(BENCH_JSON))
 
-# Whole rounds rather than -count, so that the libraries take turns. benchstat wants six samples.
 bench-go:
-	@set -e; for round in $$(seq $(BENCH_GO_ROUNDS)); do \
-		$(GO) -C bench test -run '^$$' -bench . -benchtime 60ms \
-			$(if $(call succeeds,pkg-config lua5.4),-tags lua) $(BENCH_GO_FLAGS); \
-	done
+	@$(GO) -C bench run ./compare $(if $(call succeeds,pkg-config lua5.4),-tags lua) $(BENCH_GO_FLAGS)
 
 succeeds = $(shell ($(1)) >/dev/null 2>&1 && echo yes)
 links = $(call succeeds,echo 'int main(void) { return 0; }' | $(1) -xc - -o /dev/null)

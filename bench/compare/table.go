@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// A sample is the rounds of a row that ran at one distance.
+type sample []round
+
+// median is 0 for a library that did not run, or a unit that it did not report.
+func (s sample) median(impl, unit string) float64 {
+	var values []float64
+	for _, round := range s {
+		values = append(values, round[impl][unit])
+	}
+	return median(values)
+}
+
+// label is empty where there is no figure.
+func (s sample) label(impl, unit string) string {
+	figure := s.median(impl, unit)
+	if figure == 0 {
+		return ""
+	}
+	if !strings.Contains(unit, "ns") {
+		return fmt.Sprintf("%.4g %s", figure, unit)
+	}
+	units := []string{"ns", "µs", "ms", "s"}
+	for figure >= 999.5 && len(units) > 1 {
+		figure, units = figure/1000, units[1:]
+	}
+	return fmt.Sprintf("%.3g %s", figure, units[0])
+}
+
+// bestPeer is empty if the row has no peer.
+func (s sample) bestPeer(impls []string, unit string) (best string) {
+	for _, impl := range impls {
+		isPeer := impl != "tpool" && impl != "pinned" && impl != "serial"
+		if isPeer && (best == "" || s.median(impl, unit) < s.median(best, unit)) {
+			best = impl
+		}
+	}
+	return best
+}
+
+// notes lists the figures that only a few rows have.
+func (s sample) notes(peer string) string {
+	var notes []string
+	for _, unit := range []string{"x-floor", "peak-running", "peak-threads", "threads-left"} {
+		if ours := s.median("tpool", unit); ours != 0 {
+			notes = append(notes, fmt.Sprintf("%s %.4g / %.4g / %.4g", unit, ours, s.median("pinned", unit), s.median(peer, unit)))
+		}
+	}
+	return strings.Join(notes, "; ")
+}
+
+func printHeading() {
+	fmt.Println("| row | cores | rounds | tpool | CPU | p99 | pinned | best peer | its time | its CPU | its p99 | ratio " +
+		"| serial | tpool / pinned / peer |")
+	fmt.Println("| --- | --- | ---: | ---: | ---: | ---: | ---: | --- | ---: | ---: | ---: | ---: | ---: | --- |")
+}
+
+func printRow(r row, distance string, s sample) {
+	const cpu, p99 = "cpu-ns/op", "p99-ns"
+	unit := "ns/op"
+	if s.median(r.impls[0], unit) == 0 {
+		unit = "B/task"
+	}
+	peer, ratio := s.bestPeer(r.impls, unit), ""
+	if ours, theirs := s.median("tpool", unit), s.median(peer, unit); ours > 0 && theirs > 0 {
+		ratio = fmt.Sprintf("%.3f", ours/theirs)
+	}
+	fmt.Println("|", strings.Join([]string{
+		r.name, distance, fmt.Sprint(len(s)),
+		s.label("tpool", unit), s.label("tpool", cpu), s.label("tpool", p99), s.label("pinned", unit),
+		peer, s.label(peer, unit), s.label(peer, cpu), s.label(peer, p99),
+		ratio, s.label("serial", unit), s.notes(peer),
+	}, " | "), "|")
+}
