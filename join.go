@@ -31,10 +31,11 @@ func (e *executor) join(a, b func() error) error {
 	var errA, errB error
 	halves := 0 // that have ended without a runtime.Goexit
 	defer func() {
-		if halves == 0 { // a's Goexit must not end this task before b
+		switch halves {
+		case 0: // a's Goexit must not end this task before b
 			defer func() { e.threads.reportUnheard(panicsIn(errB)) }()
 			finishHalf(h, how, &errB)
-		} else if halves == 1 {
+		case 1:
 			e.threads.reportUnheard(panicsIn(errors.Join(errA, errB)))
 		}
 	}()

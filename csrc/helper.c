@@ -10,9 +10,8 @@ struct helper {
     struct lock lock;
     struct lock busy;      /* held while a chore runs; taken before lock */
     struct link chores;    /* lock: earliest first */
-    struct chore *running; /* lock, like stopping */
-    bool stopping;
-    bool frees_itself;     /* its own */
+    struct chore *running; /* lock, like the next two */
+    bool stopping, detached;
     _Atomic uint32_t news; /* changes, under lock, when the thread should look again */
     int refs;              /* registry lock */
     pthread_t thread;      /* fixed */
@@ -67,7 +66,7 @@ static void *helper_main(void *arg) {
         unlock(&helper->busy);
         if (!chore && !stopping) tp_futex_wait(&helper->news, news, due);
     }
-    if (helper->frees_itself) free(helper);
+    if (helper->detached) free(helper);
     return NULL;
 }
 
@@ -103,24 +102,26 @@ struct helper *tp_helper_retain(struct helper *helper) {
 
 static bool is_caller(const struct helper *helper) { return pthread_equal(helper->thread, pthread_self()); }
 
-void tp_helper_release(struct helper *helper) {
+void tp_helper_release(struct helper *helper, bool joins) {
     lock(&registry.lock);
     bool last = --helper->refs == 0 && helper != registry.shared[HELPER_OF_HOST];
     if (last && helper == registry.shared[HELPER_OF_LANES]) registry.shared[HELPER_OF_LANES] = NULL;
     unlock(&registry.lock);
     if (!last) return;
 
+    pthread_t thread = helper->thread;
+    bool detached = !joins || is_caller(helper);
     lock(&helper->lock);
     helper->stopping = true;
+    helper->detached = detached;
     add_owned(&helper->news, 1);
     unlock(&helper->lock);
-    if (is_caller(helper)) {
-        helper->frees_itself = true;
-        pthread_detach(helper->thread);
+    tp_futex_wake(&helper->news);
+    if (detached) {
+        pthread_detach(thread);
         return;
     }
-    tp_futex_wake(&helper->news);
-    pthread_join(helper->thread, NULL);
+    pthread_join(thread, NULL);
     free(helper);
 }
 

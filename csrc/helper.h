@@ -27,8 +27,8 @@ enum helper_use {
 int tp_helper_get(enum helper_use use, struct helper **helper);
 struct helper *tp_helper_retain(struct helper *helper);
 
-/* The last release ends the thread, and joins it unless it is the caller. */
-void tp_helper_release(struct helper *helper);
+/* The last release ends the thread, and waits for that if it is told to and can. */
+void tp_helper_release(struct helper *helper, bool joins);
 
 /* Has chore->run called once at the instant due, or earlier if it was already scheduled so. A NULL
  * helper does nothing. */

@@ -15,7 +15,7 @@ static void free_worker(struct worker *worker) {
     free(worker);
 }
 
-static void dismiss_helper(struct pool *pool) {
+static void dismiss_helper(struct pool *pool, bool joins) {
     lock(&pool->lock);
     struct helper *helper = pool->helper;
     pool->helper = NULL;
@@ -23,12 +23,12 @@ static void dismiss_helper(struct pool *pool) {
     if (!helper) return;
     tp_helper_forget(helper, &pool->watch);
     tp_helper_forget(helper, &pool->spawner);
-    tp_helper_release(helper);
+    tp_helper_release(helper, joins);
 }
 
 void tp_pool_drop(struct pool *pool) {
     if (atomic_fetch_sub(&pool->holds, 1) != 1) return;
-    dismiss_helper(pool);
+    dismiss_helper(pool, false);
     if (pool->has_zombie) pthread_detach(pool->zombie);
     list_each (node, &pool->workers) free_worker(container_of(node, struct worker, all));
     for (int i = 0; i < load_relaxed(&pool->permit_count); i++) {
@@ -176,7 +176,7 @@ void tp_threads_join(struct pool *pool) {
     pool->has_zombie = false;
     unlock(&pool->lock);
     if (had_zombie) pthread_join(pool->zombie, NULL);
-    dismiss_helper(pool);
+    dismiss_helper(pool, true);
     unlock(&pool->join_lock);
 }
 

@@ -3,6 +3,7 @@ package stress
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -26,6 +27,9 @@ const (
 var (
 	errTask  = errors.New("the task's own error")
 	errPanic = errors.New("the task's own panic")
+
+	// OnPanic gets this one only if a Goexit has ended its waiter.
+	errPanicOfAwaited = fmt.Errorf("%w, with a waiter", errPanic)
 )
 
 type mix struct {
@@ -99,7 +103,9 @@ func (t *task) run() error {
 	if errors.Is(t.ending, tpool.ErrGoexit) {
 		runtime.Goexit()
 	} else if errors.Is(t.ending, errPanic) {
-		if !t.awaited {
+		if t.awaited && t.goexits {
+			panic(errPanicOfAwaited)
+		} else if !t.awaited {
 			t.panics.Add(1)
 		}
 		panic(errPanic)

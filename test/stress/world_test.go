@@ -155,7 +155,9 @@ func (w *world) threadConfig(root *node, failsStarts bool) tpool.ThreadConfig {
 
 func (w *world) onPanic(p *tpool.PanicError) {
 	w.ErrorIs(p, errPanic, string(p.Stack))
-	w.panics.Add(-1)
+	if !errors.Is(p, errPanicOfAwaited) {
+		w.panics.Add(-1)
+	}
 }
 
 func (w *world) addLane(d dice) error {
