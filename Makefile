@@ -16,7 +16,8 @@ VERSION := $(MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -Wall -Wextra -Icsrc $(CPPFLAGS) $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
-HEADERS := $(wildcard csrc/*.h)
+# Each file directly in csrc includes the sources of one or more folders.
+HEADERS := $(wildcard csrc/*.h $(patsubst %,csrc/%/*,os base sched work host extra))
 OBJECTS := $(patsubst csrc/%.c,$(BUILD)/obj/%.o,$(wildcard csrc/*.c))
 C_TESTS := $(patsubst csrc/test/%.c,$(BUILD)/test/%,$(wildcard csrc/test/*_test.c))
 
@@ -33,7 +34,14 @@ $(BUILD)/shared/%.o: csrc/%.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(LIBRARY_CFLAGS) -DTPOOL_STATIC_TLS -c $< -o $@
 
+# The tests link a build with assertions.
+$(BUILD)/checked/%.o: csrc/%.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(LIBRARY_CFLAGS) -DTPOOL_CHECKED -c $< -o $@
+
 $(BUILD)/libtpool.a: $(OBJECTS)
+$(BUILD)/checked/libtpool.a: $(OBJECTS:$(BUILD)/obj/%=$(BUILD)/checked/%)
+$(BUILD)/libtpool.a $(BUILD)/checked/libtpool.a:
 	$(RM) $@
 	$(AR) rcs $@ $^
 
@@ -42,9 +50,9 @@ $(BUILD)/libtpool.so: $(OBJECTS:$(BUILD)/obj/%=$(BUILD)/shared/%)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libtpool.so.$(MAJOR),-z,nodelete $^ -o $@
 	ln -sf libtpool.so $@.$(MAJOR)
 
-$(BUILD)/test/%: csrc/test/%.c $(wildcard csrc/test/*.h) $(BUILD)/libtpool.a
+$(BUILD)/test/%: csrc/test/%.c $(wildcard csrc/test/*.h) $(BUILD)/checked/libtpool.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $< $(BUILD)/libtpool.a $(LDFLAGS) $(TEST_LDFLAGS) -lm -o $@
+	$(CC) $(ALL_CFLAGS) -DTPOOL_CHECKED $< $(BUILD)/checked/libtpool.a $(LDFLAGS) $(TEST_LDFLAGS) -lm -o $@
 
 test: test-c test-go
 
@@ -52,7 +60,7 @@ test-c: $(C_TESTS)
 	@set -e; for test in $^; do echo $$test; $(RUN) $$test; done
 
 test-go:
-	$(GO) test -timeout 5m ./...
+	$(GO) test -tags tpool_checked -timeout 5m ./...
 
 clean:
 	$(RM) -r $(BUILD)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/tpool/tpool/internal/table"
 )
 
 // A Bag is an unordered collection for reusing costly things. Unlike a [sync.Pool] it never drops
@@ -23,7 +25,7 @@ type Bag[T any] struct {
 	core cBag
 
 	// The bag's own: a process-wide table would keep it for ever once an item pointed back at it.
-	items table[T]
+	items table.Table[T]
 
 	// Peek and Snapshot read items whose handles stay in the core, where others may take them.
 	// They set looking, under lookMu, and a taker that sees it waits before it ends a handle.
@@ -42,7 +44,7 @@ func NewBag[T any]() *Bag[T] {
 
 // Add puts item in the bag. An item added twice is in it twice.
 func (b *Bag[T]) Add(item T) {
-	mustSucceed("Bag.Add", b.core.add(b.items.put(item)))
+	mustSucceed("Bag.Add", b.core.add(b.items.Put(item)))
 	runtime.KeepAlive(b)
 }
 
@@ -55,7 +57,7 @@ func (b *Bag[T]) Take() (item T, ok bool) {
 		return item, false
 	}
 	b.awaitLook()
-	return b.items.take(h), true
+	return b.items.Take(h), true
 }
 
 // Peek is like [Bag.Take] but leaves the item in the bag, where another goroutine may take it at
@@ -67,7 +69,7 @@ func (b *Bag[T]) Peek() (item T, ok bool) {
 	if h == 0 {
 		return item, false
 	}
-	return b.items.get(h), true
+	return b.items.Get(h), true
 }
 
 // Len returns the number of items.
@@ -84,7 +86,7 @@ func (b *Bag[T]) Snapshot() []T {
 	mustSucceed("Bag.Snapshot", result)
 	items := make([]T, len(handles))
 	for i, h := range handles {
-		items[i] = b.items.get(h)
+		items[i] = b.items.Get(h)
 	}
 	return items
 }
@@ -95,7 +97,7 @@ func (b *Bag[T]) Clear() {
 	mustSucceed("Bag.Clear", result)
 	b.awaitLook()
 	for _, h := range handles {
-		b.items.take(h)
+		b.items.Take(h)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
 // An Executor runs tasks: it is a [*Pool], a [*View] or a [*Lane]. Its methods are safe for
@@ -86,63 +87,47 @@ type executor struct {
 
 func (e *executor) core() *executor { return e }
 
-func (e *executor) Go(fn func()) error { return e.submit(context.Background(), fn, true) }
+func (e *executor) Go(fn func()) error { return e.submitPlain(context.Background(), fn, true) }
 
-func (e *executor) TryGo(fn func()) error { return e.submit(context.Background(), fn, false) }
+func (e *executor) TryGo(fn func()) error { return e.submitPlain(context.Background(), fn, false) }
 
 func (e *executor) GoContext(ctx context.Context, fn func()) error {
 	if err := contextError(ctx); err != nil {
 		return err
 	}
 	if fn == nil || !goruntime.HasLabels(ctx) {
-		return e.submit(ctx, fn, true)
+		return e.submitPlain(ctx, fn, true)
 	}
-	return e.submit(ctx, func() {
+	return e.submitPlain(ctx, func() {
 		defer goruntime.SetLabels(goruntime.AdoptLabels(ctx))
 		fn()
 	}, true)
 }
 
-func (e *executor) submit(ctx context.Context, fn func(), wait bool) error {
+func (e *executor) submitPlain(ctx context.Context, fn func(), wait bool) error {
 	if fn == nil {
 		return errNil("fn")
 	}
-	h := tasks.put(e.plainTask(fn))
-	result := e.cSubmit(h)
-	if result == 0 {
-		return nil
-	}
-	err := errorOf(result)
-	if wait && result == syscall.EAGAIN {
-		err = e.whenRoom(ctx, func() syscall.Errno { return e.cSubmit(h) })
-	}
+	h := tasks.Put(e.plainTask(fn))
+	err := e.submit(ctx, nil, h, wait)
 	if err != nil {
-		tasks.take(h)
+		tasks.Take(h)
 	}
 	return err
 }
 
-// withRoom calls try until it does not find the queue full.
-func (e *executor) withRoom(ctx context.Context, try func() syscall.Errno) error {
-	if result := try(); result != syscall.EAGAIN {
-		return errorOf(result)
+// submit submits a task, as a job of group unless that is nil.
+func (e *executor) submit(ctx context.Context, group cGroup, h handle, wait bool) error {
+	result := e.cSubmit(group, h)
+	if wait && result == syscall.EAGAIN {
+		return e.whenRoom(ctx, request{group: group, task: h})
 	}
-	return e.whenRoom(ctx, try)
+	return errorOf(result)
 }
 
-// whenRoom is withRoom after a first try. Every wake is followed by a try, as it stands for a free
-// place that no other waiter has been told of.
-func (e *executor) whenRoom(ctx context.Context, try func() syscall.Errno) error {
-	for event := eventMuchRoom; ; event = eventRoom {
-		// Places may have freed unannounced during the wait for many, so a deadline still gets its try.
-		err := e.await(ctx, event)
-		if err != nil && (event == eventRoom || !errors.Is(err, context.DeadlineExceeded)) {
-			return err
-		}
-		if result := try(); result != syscall.EAGAIN {
-			return errorOf(result)
-		}
-	}
+func (e *executor) whenRoom(ctx context.Context, r request) error {
+	r.target = targetRoom
+	return e.await(ctx, r)
 }
 
 // batchHandles is how many tasks of a batch cross to C at once.
@@ -159,18 +144,22 @@ func (e *executor) GoBatch(fns []func()) (accepted int, err error) {
 			if fn == nil {
 				break
 			}
-			handles = append(handles, tasks.put(e.plainTask(fn)))
+			handles = append(handles, tasks.Put(e.plainTask(fn)))
 		}
 		if len(handles) == 0 {
 			return accepted, errNil(fmt.Sprintf("fns[%d]", accepted))
 		}
-		err = e.withRoom(context.Background(), func() syscall.Errno {
+		for err == nil && len(handles) > 0 {
 			n, result := e.cSubmitBatch(handles)
+			if err = errorOf(result); result == syscall.EAGAIN {
+				if err = e.whenRoom(context.Background(), request{task: handles[n]}); err == nil {
+					n++
+				}
+			}
 			accepted, handles = accepted+n, handles[n:]
-			return result
-		})
+		}
 		for _, refused := range handles {
-			tasks.take(refused)
+			tasks.Take(refused)
 		}
 	}
 	return accepted, err
@@ -184,7 +173,80 @@ func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 		return errors.New("tpool: arg points to Go memory, which C may not keep; use C memory, or a cgo call inside Do")
 	}
 	e.threads.sleeping.shareWithC()
-	return e.withRoom(context.Background(), func() syscall.Errno { return e.cSubmitNative(fn, arg) })
+	result := e.cSubmitNative(fn, arg)
+	if result == syscall.EAGAIN {
+		return e.whenRoom(context.Background(), request{native: fn, task: handle(uintptr(arg))})
+	}
+	return errorOf(result)
+}
+
+// A call is the task of a Do. It lives in the caller's waiter.
+type call struct {
+	ex  *executor
+	ctx context.Context
+	fn  func() error
+	err error
+}
+
+func (c *call) run() error { return c.ex.runWith(c.ctx, c.fn) }
+
+func (c *call) finish(_ handle, err error) {
+	c.err = err
+	race.Release(c)
+}
+
+func (e *executor) Do(ctx context.Context, fn func() error) error {
+	if _, err := coreOf(ctx, e, fn != nil, "fn"); err != nil {
+		return err
+	}
+	if goruntime.InInit() {
+		return ErrInit
+	}
+	w := waiters.Get().(*waiter)
+	w.call = call{ex: e, ctx: ctx, fn: fn}
+	h := tasks.Put(&w.call)
+	defer func() {
+		tasks.Take(h)
+		w.call = call{}
+		waiters.Put(w)
+	}()
+	result := w.wait(e, request{target: targetCall, task: h}, ctx.Done(), nil)
+	race.Acquire(&w.call)
+	switch {
+	case w.call.err != nil:
+		return waitersError(ctx, w.call.err)
+	case result == errInterrupted:
+		return ctx.Err()
+	default:
+		return errorOf(result)
+	}
+}
+
+func (e *executor) Wait() error {
+	defer race.Acquire(&e.raceEnded)
+	return e.await(context.Background(), request{target: targetIdle})
+}
+
+func (e *executor) Close() error { return e.Shutdown(context.Background()) }
+
+func (e *executor) Shutdown(ctx context.Context) error {
+	if ctx == nil {
+		return errNil("ctx")
+	}
+	race.ReleaseMerge(&e.threads.raceClosing)
+	if err := e.await(ctx, request{target: targetClosed}); err != nil {
+		// C has emptied the queue first: a task that its context ends would make way for one that must not start.
+		if errors.Is(err, ctx.Err()) {
+			e.stop()
+		}
+		return err
+	}
+	race.Acquire(&e.raceEnded)
+	if e.parent == nil {
+		e.threads.forget()
+	}
+	e.reportHeldPanics()
+	return nil
 }
 
 func (e *executor) Current() bool { return e.cCurrent() }

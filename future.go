@@ -2,14 +2,28 @@
 
 package tpool
 
-import "context"
+import (
+	"context"
+	"syscall"
+
+	"github.com/tpool/tpool/internal/goruntime"
+)
 
 // A Future is the result of a task. Any number of goroutines and tasks may wait for it.
 type Future[T any] struct {
-	jobs
-	taskCtx taskContext
-	fn      func(context.Context) (T, error)
-	value   T
+	job
+	fn    func(context.Context) (T, error)
+	value T
+}
+
+// A job is the part of a future that does not depend on its type. The results' mutex guards it.
+type job struct {
+	results
+	ctx      taskContext
+	c        cGroup // a group of one, which lives until the task has finished and nobody waits
+	resolved bool
+	done     chan struct{} // made on demand
+	unwatch  func() bool
 }
 
 // Submit submits fn, waiting for room until ctx ends. A refusal is the future's error. If ctx ends
@@ -18,7 +32,7 @@ type Future[T any] struct {
 func Submit[T any](ctx context.Context, ex Executor, fn func(context.Context) (T, error)) *Future[T] {
 	f, err := submitFuture(ctx, ex, fn, true)
 	if f == nil {
-		return &Future[T]{jobs: jobs{failures: failures{err}}}
+		return &Future[T]{job: job{results: results{failures: failures{err}}, resolved: true}}
 	}
 	return f
 }
@@ -35,29 +49,43 @@ func submitFuture[T any](
 	if err != nil {
 		return nil, err
 	}
-	f := newFuture(ctx, e, fn)
-	if err := f.add(ctx, f, false, wait); err != nil {
+	group := e.cNewGroup(false)
+	if group == nil {
+		return nil, errorOf(syscall.ENOMEM)
+	}
+	f := &Future[T]{fn: fn}
+	f.ex, f.c, f.ctx.Context, f.ctx.ex = e, group, e.submittersContext(ctx), e
+	h := tasks.Put(f)
+	if err := e.submit(ctx, group, h, wait); err != nil {
+		f.finish(h, err)
 		return nil, err
 	}
 	return f, nil
 }
 
-func newFuture[T any](ctx context.Context, e *executor, fn func(context.Context) (T, error)) *Future[T] {
-	ctx = e.submittersContext(ctx)
-	return &Future[T]{jobs: jobs{ex: e, ctx: ctx}, taskCtx: taskContext{Context: ctx, ex: e}, fn: fn}
-}
-
 func (f *Future[T]) run() error {
-	return f.ex.runWith(f.ctx, func() (err error) {
-		f.value, err = f.fn(&f.taskCtx)
+	return f.ex.runWith(f.ctx.Context, func() (err error) {
+		f.value, err = f.fn(&f.ctx)
 		return err
 	})
 }
 
-func (f *Future[T]) finish(h handle, err error) ending {
-	tasks.take(h)
+func (f *Future[T]) finish(h handle, err error) {
+	tasks.Take(h)
 	f.fn = nil
-	return f.finishOne(err)
+	if err != nil {
+		_ = f.add(waitersError(f.ctx.Context, err))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.resolved = true
+	if f.unwatch != nil {
+		f.unwatch()
+	}
+	if f.done != nil {
+		close(f.done)
+	}
+	f.dropUnusedGroup()
 }
 
 // Wait returns the task's result; its error may also be a *PanicError, ErrGoexit, or why it never
@@ -70,16 +98,87 @@ func (f *Future[T]) WaitContext(ctx context.Context) (value T, err error) {
 	if ctx == nil {
 		return value, errNil("ctx")
 	}
-	over, err := f.wait(ctx)
-	if over {
-		value = f.value
+	group := f.hold()
+	defer f.release()
+	if group != nil {
+		if err := f.wait(ctx, group); err != nil {
+			return value, err
+		}
 	}
-	return value, err
+	err = f.take()
+	return f.value, err
 }
 
 // Done returns a channel that is closed once the future has resolved. A task that receives from it
 // keeps its permit, unless it does so inside Blocking.
 func (f *Future[T]) Done() <-chan struct{} {
-	f.watch()
-	return f.doneChannel()
+	if f.ex != nil && f.ctx.Context.Err() != nil {
+		f.cancel()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done != nil {
+		return f.done
+	}
+	if f.done = newChannel(0); f.resolved {
+		close(f.done)
+	} else if f.ctx.Context.Done() != nil {
+		// That costs allocations, so until someone could tell, a task notices by itself as it starts.
+		f.unwatch = context.AfterFunc(f.ctx.Context, f.cancel)
+	}
+	return f.done
+}
+
+func (j *job) wait(ctx context.Context, group cGroup) error {
+	if goruntime.InInit() {
+		return ErrInit
+	}
+	w := waiters.Get().(*waiter)
+	defer waiters.Put(w)
+	r := request{target: targetGroup, group: group, mayGiveUp: ctx.Done() != nil}
+	result := w.wait(j.ex, r, ctx.Done(), j.ctx.Context.Done())
+	if result == errInterrupted && ctx.Err() == nil {
+		j.ex.cCancelGroup(group)
+		result = w.wait(j.ex, r, ctx.Done(), nil)
+	}
+	switch result {
+	case errInterrupted:
+		return ctx.Err()
+	case syscall.EDEADLK:
+		return ErrDeadlock
+	default:
+		return nil // finish has recorded a cancellation
+	}
+}
+
+func (j *job) cancel() {
+	if group := j.hold(); group != nil {
+		j.ex.cCancelGroup(group)
+	}
+	j.release()
+}
+
+// hold returns the C group, which stays until release; or nil if the future has resolved.
+func (j *job) hold() cGroup {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.waiters++; j.resolved {
+		return nil
+	}
+	return j.c
+}
+
+func (j *job) release() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.waiters--
+	j.holdUnheard()
+	j.dropUnusedGroup()
+}
+
+func (j *job) dropUnusedGroup() {
+	if j.resolved && j.waiters == 0 && j.c != nil {
+		cDropGroup(j.c)
+		j.c = nil
+	}
 }

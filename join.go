@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"syscall"
 )
 
 // Join runs a and b, in parallel if a permit is free, and returns after both, with a's error or else
@@ -21,10 +20,10 @@ func Join(ex Executor, a, b func() error) error {
 }
 
 func (e *executor) join(a, b func() error) error {
-	h := tasks.put(half(b))
+	h := tasks.Put(half(b))
 	how := e.cFork(h)
 	if how == forkElsewhere {
-		tasks.take(h)
+		tasks.Take(h)
 		return e.Do(context.Background(), func() error { return e.join(a, b) })
 	}
 
@@ -34,14 +33,14 @@ func (e *executor) join(a, b func() error) error {
 		switch halves {
 		case 0: // a's Goexit must not end this task before b
 			defer func() { e.threads.reportUnheard(panicsIn(errB)) }()
-			finishHalf(h, how, &errB)
+			e.finishHalf(h, how, &errB)
 		case 1:
 			e.threads.reportUnheard(panicsIn(errors.Join(errA, errB)))
 		}
 	}()
 	errA = protect(a)
 	halves++
-	finishHalf(h, how, &errB)
+	e.finishHalf(h, how, &errB)
 	halves++
 	if errA == nil || errB == nil {
 		return cmp.Or(errA, errB)
@@ -52,27 +51,13 @@ func (e *executor) join(a, b func() error) error {
 }
 
 // finishHalf runs the second half of a join, or waits for its thief.
-func finishHalf(h handle, how cFork, err *error) {
-	if how == forked {
-		if part, result := cJoin(true); result != syscall.EAGAIN {
-			defer func() { *err = tasks.take(h).(half)() }() // even if a part calls runtime.Goexit
-			helpThief(part, result)
-			return
-		}
+func (e *executor) finishHalf(h handle, how cFork, err *error) {
+	if how != forked || cTakeBack() {
+		*err = protect(tasks.Take(h).(half))
+		return
 	}
-	*err = protect(tasks.take(h).(half))
-}
-
-// helpThief runs the parts of a stolen half that C offers, until the half is done.
-func helpThief(part handle, result syscall.Errno) {
-	defer func() {
-		if result != 0 { // a part called runtime.Goexit
-			helpThief(cJoin(false))
-		}
-	}()
-	for ; result != 0; part, result = cJoin(false) {
-		executeInline(part)
-	}
+	defer func() { *err = tasks.Take(h).(half)() }()                // even if a part of it calls runtime.Goexit here
+	_ = e.await(context.Background(), request{target: targetThief}) // which cannot fail
 }
 
 // half is the second half of a join. Its handle stays the owner's: a thief that has run it leaves a
@@ -81,7 +66,6 @@ type half func() error
 
 func (fn half) run() error { return fn() }
 
-func (half) finish(h handle, err error) ending {
-	tasks.set(h, half(func() error { return err }))
-	return 0
+func (half) finish(h handle, err error) {
+	tasks.Set(h, half(func() error { return err }))
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
 // A Lane is an [Executor] with one OS thread, for life, that starts its tasks in order. The thread
@@ -78,32 +79,17 @@ func RunLane(laneConfig LaneConfig, main func(*Lane)) error {
 	w.started = func() {
 		go func() {
 			defer close(returned)
-			defer t.root.beginClose()
+			defer t.root.cBeginClose()
+			defer race.ReleaseMerge(&t.raceClosing)
 			main(&Lane{t.root})
 		}()
 	}
 	for !goruntime.SurviveGoexit(w.live) {
 	}
-	_ = w.depart() // endConstruction has the reason
-	cAbandon()
+	_ = w.depart(0, true) // endConstruction has the reason
 	if err := t.endConstruction(); err != nil {
 		return t.abandon(err)
 	}
 	<-returned
 	return t.root.Close()
-}
-
-// nap is a lane's Sleep, as the task that C asks for when it has no other.
-type nap struct{ *threads }
-
-func (n nap) run() error {
-	n.sleep()
-	return nil
-}
-
-func (n nap) finish(_ handle, err error) ending {
-	if p, ok := err.(*PanicError); ok { //nolint:errorlint // never wrapped
-		n.report(p)
-	}
-	return 0
 }

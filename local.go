@@ -35,10 +35,11 @@ func NewLocal[T any](open func() (T, error), close func(T)) *Local[T] {
 // Get returns the calling thread's value, or ErrNoExecutor. After an error from open, the next Get
 // tries again. A task keeps its thread, but work that it waits for may run inline and get the same value.
 func (l *Local[T]) Get() (value T, err error) {
-	w := workerOf(cWorker())
-	if w == nil {
+	h := cWorker()
+	if h == 0 {
 		return value, ErrNoExecutor
 	}
+	w := sleepers.Get(h).worker
 	if existing, ok := w.locals[&l.key]; ok {
 		return existing.(*opened[T]).value, nil
 	}

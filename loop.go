@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
 // For calls body on disjoint ranges that cover [0, n), in parallel. C sizes the ranges by how long
@@ -51,14 +51,14 @@ func (l *loop) takePart() error {
 
 // The flag is hidden from the race detector, as it promises no order between chunks.
 func (l *loop) hasEnded() bool {
-	raceHide()
-	defer raceUnhide()
+	race.Hide()
+	defer race.Unhide()
 	return l.ended.Load()
 }
 
 func (l *loop) end() {
-	raceHide()
-	defer raceUnhide()
+	race.Hide()
+	defer race.Unhide()
 	l.ended.Store(true)
 }
 
@@ -88,9 +88,8 @@ func Map[In, Out any](
 	// Not fnCtx, which a Shutdown ends too: that must not cut a started loop short.
 	loopCtx, fail := withCancel(ctx)
 	defer fail(nil)
-	var mu sync.Mutex
-	var failed failures
-	defer func() { e.threads.reportUnheard(panicsIn(failed.err())) }() // if a Goexit ends the caller
+	failed := &results{ex: e, waiters: 1}
+	defer failed.endWait()
 
 	out := make([]Out, len(in))
 	mapRange := func(lo, hi int) (err error) {
@@ -107,16 +106,13 @@ func Map[In, Out any](
 			if err == nil {
 				return
 			}
-			mu.Lock()
-			defer mu.Unlock()
-			failed.add(err)
+			err = failed.add(err)
 			fail(err)
 			cancel(err)
 		}()
 		err = protect(func() error { return mapRange(lo, hi) })
 	})
-	err, failed = cmp.Or(failed.err(), err), nil
-	if err != nil {
+	if err = cmp.Or(failed.take(), err); err != nil {
 		return nil, err
 	}
 	return out, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -98,6 +99,63 @@ func (t *threads) reportUnheard(panics []*PanicError) {
 			fmt.Fprintf(os.Stderr, "%v, and nobody waited for it\n\n%s\n", p, p.Stack)
 		}
 	}
+}
+
+// results gathers the failures of the tasks behind one future, group or other wait.
+type results struct {
+	ex *executor
+
+	mu       sync.Mutex
+	failures failures
+	waiters  int
+	unheard  []*PanicError // that no waiter has taken, and that are not in held yet
+	held     *heldPanics
+}
+
+// add records a task's error, and returns the first of all.
+func (r *results) add(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failures.add(err)
+	r.unheard = append(r.unheard, panicsIn(err)...)
+	r.holdUnheard()
+	return r.failures[0]
+}
+
+func (r *results) beginWait() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waiters++
+}
+
+// take returns the error for a waiter, which has thereby heard of its panics.
+func (r *results) take() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unheard = nil; r.held != nil {
+		r.held.take()
+	}
+	return r.failures.err()
+}
+
+func (r *results) endWait() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waiters--
+	r.holdUnheard()
+}
+
+// holdUnheard keeps the panics for a report at collection or Close, unless a waiter may be about to take them.
+func (r *results) holdUnheard() {
+	if r.unheard == nil || r.waiters > 0 {
+		return
+	}
+	if r.held == nil {
+		r.held = &heldPanics{ex: r.ex}
+		runtime.AddCleanup(r, func(h *heldPanics) { go h.report() }, r.held)
+	}
+	r.held.add(r.unheard)
+	r.unheard = nil
 }
 
 // A heldPanics has the panics of one future or group, until a waiter takes them or it is too late for that.

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
 // A Pool is an [Executor] with permits and threads of its own. It lives until it is closed.
@@ -67,10 +68,6 @@ type creation struct {
 // create makes the C side. Even after a failure there may be one, which the caller must close.
 func (t *threads) create(config *Config, how creation) syscall.Errno {
 	t.self = cgo.NewHandle(t)
-
-	if t.sleep != nil {
-		t.napHandle = tasks.put(nap{t})
-	}
 	c, result := cCreate(config, t, how)
 	if c == nil {
 		t.forget()
@@ -96,11 +93,10 @@ func start(config *Config, t *threads, lane bool) (*executor, error) {
 	e, result := t.root, <-created
 
 	if result == 0 && !early {
-		if err := e.await(context.Background(), eventStarted); err != nil {
-			return nil, t.abandon(err)
-		}
-		raceAcquire(&e.raceEnded)
-		result = e.cStartError()
+		w := waiters.Get().(*waiter)
+		result = w.wait(e, request{target: targetStarted}, nil, nil)
+		waiters.Put(w)
+		race.Acquire(&e.raceEnded)
 	}
 	if hookErr := t.endConstruction(); result != 0 {
 		return nil, t.abandon(cmp.Or(hookErr, startError(config, result)))
@@ -135,31 +131,27 @@ func (p *Pool) Broadcast(ctx context.Context, fn func() error) error {
 	if err != nil {
 		return err
 	}
-	if goruntime.InInit() {
-		return ErrInit
-	}
-	b := &broadcast{jobs: jobs{ex: e, ctx: ctx}, fn: fn}
-	h := tasks.put(b)
-	defer tasks.take(h)
-
-	// The lock holds back the threads that finish before it is known how many there are.
-	b.mu.Lock()
-	group, posted, result := e.cBroadcast(h)
-	b.group, b.pending = group, posted
-	b.holds++ // as a waiter from now on
-	defer b.release()
-	b.failures.add(errorOf(result))
-	b.mu.Unlock()
-	_, err = b.wait(context.Background())
-	return err
+	b := &broadcast{results{ex: e, waiters: 1}, ctx, fn}
+	defer b.endWait()
+	h := tasks.Put(b)
+	defer tasks.Take(h)
+	err = e.await(ctx, request{target: targetBroadcast, task: h})
+	race.Acquire(b)
+	return cmp.Or(b.take(), err)
 }
 
 // A broadcast is one task, with one handle, that many threads run.
 type broadcast struct {
-	jobs
-	fn func() error
+	results
+	ctx context.Context
+	fn  func() error
 }
 
 func (b *broadcast) run() error { return b.ex.runWith(b.ctx, b.fn) }
 
-func (b *broadcast) finish(_ handle, err error) ending { return b.finishOne(err) }
+func (b *broadcast) finish(_ handle, err error) {
+	if err != nil {
+		_ = b.add(waitersError(b.ctx, err))
+	}
+	race.ReleaseMerge(b)
+}

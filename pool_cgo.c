@@ -3,13 +3,13 @@
 
 #include <pthread.h>
 
-const tp_host_t *tpool_go_host(bool race) {
-    static const tp_host_t hosts[] = {
-        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch, NULL},
-        {tpoolGoReside, tpoolGoRun, tpoolGoCancel, tpoolGoCancel, tpoolGoWake, tpoolGoSleep, tpoolGoTouch,
-         tpoolGoNative},
-    };
-    return &hosts[race];
+#define CALLBACKS                                                                                                      \
+    .reside = tpoolGoReside, .run = tpoolGoRun, .cancel = tpoolGoCancel, .wake_event_loop = tpoolGoWakeEventLoop,      \
+    .sleep = tpoolGoSleep, .wake = tpoolGoWake, .spinning = tpoolGoSpinning
+
+const tp_driver_t *tpool_go_driver(bool race) {
+    static const tp_driver_t drivers[] = {{CALLBACKS}, {CALLBACKS, .native = tpoolGoNative}};
+    return &drivers[race];
 }
 
 int tpool_go_crossings(int change) {

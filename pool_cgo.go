@@ -10,11 +10,11 @@ package tpool
 
 #include <errno.h>
 #include <stdlib.h>
-#include "host.h"
+#include "host/seam.h"
 
 typedef struct { int result; char *text; size_t size; } tpool_go_report_t;
 tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline);
-const tp_host_t *tpool_go_host(bool race);
+const tp_driver_t *tpool_go_driver(bool race);
 int tpool_go_crossings(int change);
 int tpool_go_call_on_new_thread(uintptr_t fn);
 void tpool_go_check(void *holder);
@@ -33,20 +33,21 @@ import (
 
 	_ "github.com/tpool/tpool/csrc" // the C core
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
-// This file is the only one that crosses to C, and decides nothing; csrc/host.h documents the calls.
-// Each crossing is hidden from the race detector (see race.go).
+// This file is the only one that crosses to C, and decides nothing; csrc/host/seam.h documents the calls.
+// Each crossing is hidden from the race detector (see internal/race).
 
 type (
-	cExecutor  = *C.tpool_t
-	cGroup     = *C.tpool_group_t
-	cNotice    = *C.tp_host_notice_t
-	cEvent     = C.enum_tp_event
-	cFork      = C.enum_tp_fork
-	awaitFlags = C.uint
-	cLoop      struct{ c C.tp_loop_t }
-	cChunk     struct{ c C.tp_chunk_t }
+	cExecutor = *C.tpool_t
+	cGroup    = *C.tpool_group_t
+	cFork     = C.enum_tp_fork
+	news      = C.uint
+	step      = C.tp_step_t
+	cWait     struct{ c *C.tp_host_wait_t }
+	cLoop     struct{ c C.tp_loop_t }
+	cChunk    struct{ c C.tp_chunk_t }
 )
 
 const (
@@ -60,22 +61,25 @@ const (
 	maxTimelineEvents = C.TPOOL_MAX_TIMELINE_EVENTS
 	histogramBuckets  = C.TPOOL_HISTOGRAM_BUCKETS
 
-	wasCancelled  ending = C.TP_WAS_CANCELLED
-	wokeGoroutine ending = C.TP_WOKE_HOST // it waits for this very P, so the worker must not spin
+	latchOnFutex = C.TP_LATCH_ON_FUTEX
+	latchParked  = C.TP_LATCH_PARKED
 
-	latchSleptOn = C.TP_LATCH_SLEPT_ON
-	latchInHost  = C.TP_LATCH_IN_HOST
+	stepRun       = C.TP_RUN
+	stepEventLoop = C.TP_EVENT_LOOP
+	stepPark      = C.TP_PARK
 
-	firstStep awaitFlags = C.TP_FIRST_STEP
-	mayGiveUp awaitFlags = C.TP_MAY_GIVE_UP
+	wasCancelled news = C.TP_WAS_CANCELLED
+	wasWoken     news = C.TP_WAS_WOKEN
+	giveUp       news = C.TP_GIVE_UP
 
-	patience time.Duration = C.TP_PATIENCE_NS
-
-	eventMuchRoom cEvent = C.TP_MUCH_ROOM
-	eventRoom     cEvent = C.TP_ROOM
-	eventIdle     cEvent = C.TP_IDLE
-	eventStopped  cEvent = C.TP_STOPPED
-	eventStarted  cEvent = C.TP_STARTED
+	targetRoom      = C.TP_ROOM
+	targetGroup     = C.TP_GROUP
+	targetCall      = C.TP_CALL
+	targetBroadcast = C.TP_BROADCAST
+	targetThief     = C.TP_THIEF
+	targetIdle      = C.TP_IDLE
+	targetClosed    = C.TP_CLOSED
+	targetStarted   = C.TP_STARTED
 
 	forked        cFork = C.TP_FORKED
 	forkElsewhere cFork = C.TP_ELSEWHERE
@@ -83,44 +87,38 @@ const (
 
 // Under the race detector, a thread-local in C tells a callback whether its thread is in a crossing.
 func beginCrossing() {
-	if raceEnabled {
-		raceHide()
+	if race.Enabled {
+		race.Hide()
 		runtime.LockOSThread()
 		C.tpool_go_crossings(1)
 	}
 }
 
 func endCrossing() {
-	if raceEnabled {
+	if race.Enabled {
 		C.tpool_go_crossings(-1)
 		runtime.UnlockOSThread()
-		raceUnhide()
+		race.Unhide()
 	}
 }
 
 // shown runs a callback where the race detector sees it, whether this package or a user's C led to it.
 func shown(callback func()) {
-	if raceEnabled && C.tpool_go_crossings(0) > 0 {
+	if race.Enabled && C.tpool_go_crossings(0) > 0 {
 		endCrossing()
 		defer beginCrossing()
 	}
 	callback()
 }
 
-// endCrossing also keeps e, and so its C memory, alive until the call has returned.
-func (e *executor) endCrossing() {
+// crossed ends a crossing. It also keeps e, and so its C memory, alive until the call has returned.
+func crossed[T any](e *executor, result T) T {
 	endCrossing()
 	runtime.KeepAlive(e)
+	return result
 }
 
-func (e *executor) crossed(result C.int) syscall.Errno {
-	e.endCrossing()
-	return syscall.Errno(result)
-}
-
-func (e *executor) stepped(step C.tp_host_step_t) (handle, syscall.Errno) {
-	return handle(step.value), e.crossed(step.result)
-}
+func (e *executor) crossed(result C.int) syscall.Errno { return syscall.Errno(crossed(e, result)) }
 
 // errnoIf returns the errno of a constructor that failed.
 func errnoIf(failed bool, err error) (errno syscall.Errno) {
@@ -141,16 +139,16 @@ func tpoolGoReside(pool C.uintptr_t) C.int {
 
 //export tpoolGoRun
 func tpoolGoRun(h C.uintptr_t) {
-	goruntime.SurviveGoexit(func() { execute(handle(h), tasks.get(handle(h)), new(ending)) })
+	goruntime.SurviveGoexit(func() { execute(handle(h), tasks.Get(handle(h))) })
 }
 
 //export tpoolGoCancel
 func tpoolGoCancel(h C.uintptr_t) {
-	shown(func() { tasks.get(handle(h)).finish(handle(h), errNotStarted) })
+	shown(func() { tasks.Get(handle(h)).finish(handle(h), errNotStarted) })
 }
 
-//export tpoolGoWake
-func tpoolGoWake(pool C.uintptr_t) {
+//export tpoolGoWakeEventLoop
+func tpoolGoWakeEventLoop(pool C.uintptr_t) {
 	defer func() {
 		if value := recover(); value != nil { // C holds a lock, so nobody else may recover
 			goruntime.Crash(value, debug.Stack())
@@ -160,15 +158,22 @@ func tpoolGoWake(pool C.uintptr_t) {
 }
 
 //export tpoolGoSleep
-func tpoolGoSleep(self C.uintptr_t, latch *C.uint32_t, timeoutNanos C.int64_t) {
-	sleep(workerOf(handle(self)), (*uint32)(latch), time.Duration(timeoutNanos))
+func tpoolGoSleep(sleeper C.uintptr_t, latch *C.uint32_t, timeoutNanos C.int64_t) {
+	if sleeper == 0 {
+		goruntime.SleepWithoutP((*uint32)(latch), latchOnFutex, time.Duration(timeoutNanos))
+	} else {
+		sleepers.Get(handle(sleeper)).worker.sleep((*uint32)(latch), time.Duration(timeoutNanos))
+	}
 }
 
-// tpoolGoTouch keeps sysmon from taking the P of a thread that spins in C, which would then queue
+//export tpoolGoWake
+func tpoolGoWake(sleeper C.uintptr_t) { shown(func() { sleepers.Get(handle(sleeper)).wake() }) }
+
+// tpoolGoSpinning keeps sysmon from taking the P of a thread that spins in C, which would then queue
 // for another behind every runnable goroutine.
 //
-//export tpoolGoTouch
-func tpoolGoTouch() {}
+//export tpoolGoSpinning
+func tpoolGoSpinning() {}
 
 // tpoolGoNative shows the race detector whatever Go code a C task calls.
 //
@@ -221,7 +226,7 @@ func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno
 		pinner.Pin(c.cpus)
 	}
 	made := C.tp_host_create(&c, C.tp_host_options_t{
-		host: C.tpool_go_host(raceEnabled), host_pool: C.uintptr_t(t.self), sleep: C.uintptr_t(t.napHandle),
+		driver: C.tpool_go_driver(race.Enabled), handle: C.uintptr_t(t.self), event_loop: t.sleep != nil,
 		cpus: C.int(runtime.GOMAXPROCS(0)), lane: C.bool(how.lane), adopt: C.bool(how.adopt),
 		configures: C.bool(how.configureInGo),
 	})
@@ -234,46 +239,17 @@ func (e *executor) cLimit(inFlight bool, n, queueSize int) (cExecutor, syscall.E
 		kind = C.TPOOL_LIMIT_IN_FLIGHT
 	}
 	beginCrossing()
-	defer e.endCrossing()
 	view, err := C.tpool_limit(e.c, kind, C.int(n), cQueueSize(queueSize))
-	return view, errnoIf(view == nil, err)
+	return crossed(e, view), errnoIf(view == nil, err)
 }
 
-func (e *executor) cStartError() syscall.Errno {
-	beginCrossing()
-	return e.crossed(C.tp_host_start_error(e.c))
-}
 func (e *executor) cResize(n int) syscall.Errno {
 	beginCrossing()
 	return e.crossed(C.tpool_resize(e.c, C.int(n)))
 }
-func (e *executor) cMayWait() syscall.Errno {
-	beginCrossing()
-	return e.crossed(C.tp_host_may_wait(e.c))
-}
-func (e *executor) cBeginClose()   { beginCrossing(); C.tpool_begin_close(e.c); e.endCrossing() }
-func (e *executor) cJoinThreads()  { beginCrossing(); C.tpool_close(e.c); e.endCrossing() }
-func (e *executor) cCancelQueued() { beginCrossing(); C.tp_host_cancel_queued(e.c); e.endCrossing() }
-func cRelease(c cExecutor)         { beginCrossing(); C.tpool_release(c); endCrossing() }
-func cAbandon()                    { beginCrossing(); C.tp_host_abandon(); endCrossing() }
 
-func (e *executor) cArm(event cEvent, h handle) (cNotice, syscall.Errno) {
-	beginCrossing()
-	defer e.endCrossing()
-	notice, err := C.tp_host_arm(e.c, event, C.uintptr_t(h))
-	return notice, errnoIf(notice == nil, err)
-}
-
-func (e *executor) cDisarm(n cNotice) bool {
-	beginCrossing()
-	defer e.endCrossing()
-	return bool(C.tp_host_disarm(n))
-}
-func (e *executor) cFreeNotice(n cNotice) {
-	beginCrossing()
-	C.free(unsafe.Pointer(n))
-	e.endCrossing()
-}
+func (e *executor) cBeginClose() { beginCrossing(); crossed(e, C.tpool_begin_close(e.c)) }
+func cRelease(c cExecutor)       { beginCrossing(); C.tpool_release(c); endCrossing() }
 
 // cOnNewThread calls fn on a goroutine that descends from no other.
 func cOnNewThread(fn func()) syscall.Errno {
@@ -293,45 +269,38 @@ func isUnpinnedGoMemory(pointer unsafe.Pointer) (is bool) {
 
 // ---- On a worker ----
 
-func cNext(last ending) handle {
+func cArrive(sleeper handle) syscall.Errno {
 	beginCrossing()
-	h := C.tp_host_next(C.uint(last))
+	return syscall.Errno(crossed(nil, C.tp_host_arrive(C.uintptr_t(sleeper))))
+}
+
+func cDepart(result syscall.Errno, canReturn bool) {
+	beginCrossing()
+	C.tp_host_depart(C.int(result), C.bool(canReturn))
 	endCrossing()
-	return handle(h)
 }
 
-func cLeave(last ending) { beginCrossing(); C.tp_host_leave(C.uint(last)); endCrossing() }
-func cBlockingBegin()    { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
-func cBlockingEnd()      { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
-func cDepart()           { beginCrossing(); C.tp_host_depart(); endCrossing() }
-
-func cExit(result syscall.Errno) { beginCrossing(); C.tp_host_exit(C.int(result)) }
-
-func cArrive(h handle) syscall.Errno {
+func cNext(cancelled bool) step {
 	beginCrossing()
-	defer endCrossing()
-	return syscall.Errno(C.tp_host_arrive(C.uintptr_t(h)))
+	return crossed(nil, C.tp_host_next(C.bool(cancelled)))
 }
+func cWorker() handle { beginCrossing(); return handle(crossed(nil, C.tp_host_worker())) }
+func cBlockingBegin() { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
+func cBlockingEnd()   { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
 
-func cWorker() handle { beginCrossing(); defer endCrossing(); return handle(C.tp_host_worker()) }
-
-func (e *executor) cCurrent() bool {
-	beginCrossing()
-	defer e.endCrossing()
-	return bool(C.tpool_current(e.c))
-}
+func (e *executor) cCurrent() bool { beginCrossing(); return bool(crossed(e, C.tpool_current(e.c))) }
 
 // ---- Submitting ----
 
-func (e *executor) cSubmit(h handle) syscall.Errno {
+func (e *executor) cSubmit(group cGroup, h handle) syscall.Errno {
 	beginCrossing()
-	return e.crossed(C.tp_host_submit(e.c, C.uintptr_t(h)))
+	return e.crossed(C.tp_host_submit(e.c, group, C.uintptr_t(h)))
 }
 
 func (e *executor) cSubmitBatch(handles []handle) (int, syscall.Errno) {
 	beginCrossing()
-	step := C.tp_host_submit_batch(e.c, (*C.uintptr_t)(unsafe.Pointer(&handles[0])), C.size_t(len(handles)))
-	return int(step.value), e.crossed(step.result)
+	s := C.tp_host_submit_batch(e.c, (*C.uintptr_t)(unsafe.Pointer(&handles[0])), C.size_t(len(handles)))
+	return int(s.value), e.crossed(s.result)
 }
 
 func (e *executor) cSubmitNative(fn, arg unsafe.Pointer) syscall.Errno {
@@ -339,66 +308,61 @@ func (e *executor) cSubmitNative(fn, arg unsafe.Pointer) syscall.Errno {
 	return e.crossed(C.tpool_try_submit(e.c, C.tpool_fn(fn), arg))
 }
 
-func (e *executor) cCall(h handle, done *uint32) syscall.Errno {
+func (e *executor) cNewGroup(ofMany bool) cGroup {
 	beginCrossing()
-	return e.crossed(C.tp_host_call(e.c, C.uintptr_t(h), (*C.uint32_t)(done)))
+	return crossed(e, C.tp_host_group(e.c, C.bool(ofMany)))
 }
 
-// ---- Groups ----
+func (e *executor) cCancelGroup(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); e.crossed(0) }
+func cDropGroup(g cGroup)                 { beginCrossing(); C.tp_host_group_drop(g); endCrossing() }
 
-func (e *executor) cGroup(ofMany bool) cGroup {
-	beginCrossing()
-	defer e.endCrossing()
-	return C.tp_host_group(e.c, C.bool(ofMany))
+// ---- Waiting ----
+
+// A request names what to wait for.
+type request struct {
+	target    C.enum_tp_target
+	group     cGroup
+	native    unsafe.Pointer
+	task      handle
+	mayGiveUp bool
 }
 
-func (e *executor) cGroupSubmit(g cGroup, h handle) syscall.Errno {
+// Like make, it has no way to report that memory ran out.
+func cNewWait(sleeper handle) cWait {
 	beginCrossing()
-	return e.crossed(C.tp_host_group_submit(g, C.uintptr_t(h)))
+	c := crossed(nil, C.tp_host_wait_new(C.uintptr_t(sleeper)))
+	if c == nil {
+		panic(errorOf(syscall.ENOMEM))
+	}
+	return cWait{c}
 }
 
-func (e *executor) cBroadcast(h handle) (cGroup, int, syscall.Errno) {
+func (w cWait) free() { C.free(unsafe.Pointer(w.c)) }
+
+func (w cWait) begin(e *executor, r request, watches bool) step {
 	beginCrossing()
-	post := C.tp_host_broadcast(e.c, C.uintptr_t(h))
-	return post.group, int(post.posted), e.crossed(post.result)
+	return crossed(e, C.tp_host_wait(w.c, C.tp_host_request_t{
+		target: r.target, may_give_up: C.bool(r.mayGiveUp), watches: C.bool(watches),
+		executor: e.c, group: r.group, native: C.tpool_fn(r.native), task: C.uintptr_t(r.task),
+	}))
 }
 
-func (e *executor) cGroupAwait(g cGroup, how awaitFlags, interrupted *uint32) (handle, syscall.Errno) {
+func (w cWait) resume(happened news) step {
 	beginCrossing()
-	return e.stepped(C.tp_host_group_await(g, how, (*C.uint32_t)(interrupted)))
-}
-
-func (e *executor) cGroupCancel(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); e.endCrossing() }
-func cGroupInterrupt(g cGroup)            { beginCrossing(); C.tp_host_group_interrupt(g); endCrossing() }
-func cGroupDrop(g cGroup)                 { beginCrossing(); C.tp_host_group_drop(g); endCrossing() }
-func cCallEnd()                           { beginCrossing(); C.tp_host_call_end(); endCrossing() }
-
-func cCallBegin(g cGroup) syscall.Errno {
-	beginCrossing()
-	defer endCrossing()
-	return syscall.Errno(C.tp_host_call_begin(g))
+	return crossed(nil, C.tp_host_wait_on(w.c, happened))
 }
 
 // ---- Joins and loops ----
 
 func (e *executor) cFork(h handle) cFork {
 	beginCrossing()
-	how := C.tp_host_fork(e.c, C.uintptr_t(h))
-	e.endCrossing()
-	return how
+	return crossed(e, C.tp_host_fork(e.c, C.uintptr_t(h)))
 }
-
-func cJoin(first bool) (handle, syscall.Errno) {
-	beginCrossing()
-	step := C.tp_host_join(C.bool(first))
-	endCrossing()
-	return handle(step.value), syscall.Errno(step.result)
-}
+func cTakeBack() bool { beginCrossing(); return bool(crossed(nil, C.tp_host_take_back())) }
 
 func (e *executor) cLoop(n int) cLoop {
 	beginCrossing()
-	defer e.endCrossing()
-	return cLoop{C.tp_loop_make(e.c, C.size_t(n))}
+	return cLoop{crossed(e, C.tp_loop_make(e.c, C.size_t(n)))}
 }
 
 func (l *cLoop) claim(chunk *cChunk) bool {
@@ -455,8 +419,7 @@ func histogramOf(c *C.tpool_histogram_t) Histogram {
 func (e *executor) cStats() Stats {
 	var c C.tpool_stats_t
 	beginCrossing()
-	C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t)
-	e.endCrossing()
+	crossed(e, C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t))
 	return Stats{
 		Threads: int(c.threads), Running: int(c.running), Blocked: int(c.blocked), Returning: int(c.returning),
 		Queued: int(c.queued), Completed: uint64(c.completed), Cancelled: uint64(c.cancelled),

@@ -2,75 +2,52 @@
 
 package tpool
 
+import (
+	"cmp"
+	"context"
+
+	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
+	"github.com/tpool/tpool/internal/table"
+)
+
+type handle = table.Handle
+
 // tasks holds every Go task that C knows of, in any executor.
-var tasks table[task]
+var tasks table.Table[task]
 
 // A task is what a handle stands for.
 type task interface {
 	// run runs the user's code. It may panic or call runtime.Goexit.
 	run() error
-	// finish tells the task's waiter, and ends or reuses the handle. err is run's result, a
-	// *PanicError, ErrGoexit, or errNotStarted.
-	finish(h handle, err error) ending
+	// finish keeps err for the task's waiter, and ends the handle unless that is the waiter's. err is
+	// run's result, a *PanicError, ErrGoexit, or errNotStarted.
+	finish(h handle, err error)
 }
 
-// An ending is what C needs to know about a task that has finished.
-type ending uint
-
-// plain is a task from one of the Go methods. Nobody waits for it, so it never runs inline and the
-// worker's loop runs it directly.
-type plain func()
-
-func (fn plain) run() error { fn(); return nil }
-
-func (plain) finish(h handle, _ error) ending {
-	tasks.take(h)
-	return 0
-}
-
-// execute runs and finishes a task. end is set even when the task calls runtime.Goexit.
-func execute(h handle, t task, end *ending) {
+// execute runs and finishes a task, and reports whether it turned out to be cancelled.
+func execute(h handle, t task) (cancelled bool) {
 	err := ErrGoexit
 	defer func() {
 		if value := recover(); value != nil {
 			err = panicError(value)
 		}
-		if err == errNotStarted { //nolint:errorlint // never wrapped
-			*end = wasCancelled
-		}
-		*end |= t.finish(h, err)
+		cancelled = err == errNotStarted //nolint:errorlint // never wrapped
+		t.finish(h, err)
 	}()
 	err = t.run()
+	return
 }
 
-// executeInline runs a task that C has begun above the caller's own.
-func executeInline(h handle) {
-	var end ending
-	defer func() { cLeave(end) }()
-	execute(h, tasks.get(h), &end)
-}
+// plain is a task from one of the Go methods. Nobody waits for it, so it never runs inline and the
+// worker's loop runs it directly.
+type plain func()
 
-// raceBegin orders a task after the earlier ones of each serial view that it is in.
-func (e *executor) raceBegin() {
-	for ; raceEnabled && e != nil; e = e.parent {
-		raceHide()
-		serial := e.serial.Load()
-		raceUnhide()
-		if serial {
-			raceAcquire(&e.raceEnded)
-		}
-	}
-}
-
-// raceEnd orders a task before whatever waits for its executor or for one above.
-func (e *executor) raceEnd() {
-	for ; raceEnabled && e != nil; e = e.parent {
-		raceReleaseMerge(&e.raceEnded)
-	}
-}
+func (fn plain) run() error            { fn(); return nil }
+func (plain) finish(h handle, _ error) { tasks.Take(h) }
 
 func (e *executor) plainTask(fn func()) task {
-	if !raceEnabled {
+	if !race.Enabled {
 		return plain(fn)
 	}
 	return plain(func() {
@@ -78,4 +55,46 @@ func (e *executor) plainTask(fn func()) task {
 		defer e.raceEnd()
 		fn()
 	})
+}
+
+// runWith runs the body of a task that was submitted with ctx.
+func (e *executor) runWith(ctx context.Context, fn func() error) error {
+	if ctx.Err() != nil {
+		return errNotStarted
+	}
+	return e.runLabelled(ctx, fn)
+}
+
+func (e *executor) runLabelled(ctx context.Context, fn func() error) error {
+	e.raceBegin()
+	defer e.raceEnd()
+	defer goruntime.SetLabels(goruntime.AdoptLabels(ctx))
+	return fn()
+}
+
+// waitersError words a task's cancellation: by its context if that has ended, else by Shutdown.
+func waitersError(ctx context.Context, err error) error {
+	if err != errNotStarted { //nolint:errorlint // never wrapped
+		return err
+	}
+	return cmp.Or(ctx.Err(), ErrClosed)
+}
+
+// raceBegin orders a task after the earlier ones of each serial view that it is in.
+func (e *executor) raceBegin() {
+	for ; race.Enabled && e != nil; e = e.parent {
+		race.Hide()
+		serial := e.serial.Load()
+		race.Unhide()
+		if serial {
+			race.Acquire(&e.raceEnded)
+		}
+	}
+}
+
+// raceEnd orders a task before whatever waits for its executor or for one above.
+func (e *executor) raceEnd() {
+	for ; race.Enabled && e != nil; e = e.parent {
+		race.ReleaseMerge(&e.raceEnded)
+	}
 }

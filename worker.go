@@ -3,13 +3,14 @@
 package tpool
 
 import (
-	"cmp"
 	"runtime/cgo"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
 // threads is what the workers of one pool or lane share on the Go side. C holds it by a cgo.Handle
@@ -23,7 +24,6 @@ type threads struct {
 	sleeping    sleepPolicy
 
 	self        cgo.Handle
-	napHandle   handle
 	forgetOnce  sync.Once
 	raceClosing byte // an address for the race detector
 
@@ -42,11 +42,10 @@ type worker struct {
 	started func() // if not nil, called once the start hook has passed
 	hookErr error
 	onStop  func() // while it is still to be called
-	last    ending // of the task that C has yet to hear has ended
-	woken   chan struct{}
-	timer   *time.Timer // for its timed parks
-	locals  map[*localKey]localValue
-	opened  []*localKey
+	*sleeper
+	cancelled bool // the task that C has yet to hear has ended
+	locals    map[*localKey]localValue
+	opened    []*localKey
 }
 
 type stage int
@@ -60,22 +59,23 @@ const (
 
 // arrive makes the calling thread, which is locked, a worker. It must depart, whatever the result.
 func (t *threads) arrive() (*worker, syscall.Errno) {
-	w := &worker{threads: t, woken: newChannel(1)}
-	w.self = tasks.put(w)
+	w := &worker{threads: t}
+	w.sleeper, w.self = newSleeper()
+	w.worker = w
 	result := cArrive(w.self)
 	goruntime.Arrive()
 	return w, result
 }
 
-// depart returns what C is to hear of the thread's start.
-func (w *worker) depart() syscall.Errno {
-	w.threads.root.raceEnd()
-	cDepart()
-	tasks.take(w.self)
+// depart returns what C is to hear of the thread's start. Without canReturn, it ends the thread.
+func (w *worker) depart(result syscall.Errno, canReturn bool) syscall.Errno {
 	if w.hookErr != nil {
-		return syscall.ECANCELED
+		result = syscall.ECANCELED
 	}
-	return 0
+	w.threads.root.raceEnd()
+	sleepers.Take(w.self)
+	cDepart(result, canReturn)
+	return result
 }
 
 // reside is the life in Go of a thread that C made. It enters once and stays, even while C tasks run
@@ -83,9 +83,9 @@ func (w *worker) depart() syscall.Errno {
 func (t *threads) reside() syscall.Errno {
 	w, result := t.arrive()
 	if result == 0 {
-		goruntime.HideCallers(func() { goruntime.ResumeAfterGoexit(w.live, func() { cExit(w.depart()) }) })
+		goruntime.HideCallers(func() { goruntime.ResumeAfterGoexit(w.live, func() { _ = w.depart(0, false) }) })
 	}
-	return cmp.Or(w.depart(), result)
+	return w.depart(result, true)
 }
 
 // live runs the hooks and the tasks. Any of them may call Goexit; another call then goes on from there.
@@ -104,7 +104,7 @@ func (w *worker) live() {
 	for w.stage == serving {
 		if w.serveUntilPanic() {
 			w.stage = stopping
-			raceAcquire(&t.raceClosing)
+			race.Acquire(&t.raceClosing)
 		}
 	}
 	w.closeLocals()
@@ -158,35 +158,69 @@ func (w *worker) runHook(hook func()) {
 func (w *worker) serveUntilPanic() (stopped bool) {
 	defer w.threads.catchPanic()
 	for {
-		last := w.last
-		w.last = 0
-		h := cNext(last)
-		if h == 0 {
+		s := cNext(w.cancelled)
+		w.cancelled = false
+		switch h := handle(s.value); s.next {
+		case stepRun:
+			t := tasks.Get(h)
+			if fn, ok := t.(plain); ok {
+				tasks.Take(h)
+				fn()
+			} else {
+				w.cancelled = execute(h, t)
+			}
+		case stepEventLoop:
+			w.threads.sleep()
+		default:
 			return true
 		}
-		s := tasks.slot(h)
-		if fn, ok := s.get().(plain); ok {
-			s.take()
-			fn()
-		} else {
-			execute(h, s.get(), &w.last)
-		}
 	}
 }
 
-func workerOf(h handle) *worker {
-	if h == 0 {
-		return nil
-	}
-	return tasks.get(h).(*worker)
+// forget ends the handle that C had, once every thread has stopped.
+func (t *threads) forget() { t.forgetOnce.Do(t.self.Delete) }
+
+// A worker that has run Go code can sleep in two ways.
+//
+// On a futex, it needs one wake and anyone can give it. But it comes back without a P, and if none
+// is idle it queues for one behind every runnable goroutine, for 10 ms or more.
+//
+// Parked as a goroutine, it gets its waker's P as soon as the waker waits. But it needs two wakes
+// if the waker runs on, and a waker in C must get a P first.
+//
+// So a lane, whose callers wait, parks. A pool uses futexes until that has cost it a long wait. An
+// executor that C may submit to begins no more parks.
+type sleepPolicy struct {
+	parkUntil   atomic.Int64 // on goruntime's clock
+	sharedWithC atomic.Bool
 }
 
-// forget ends the handles that C had, once every thread has stopped.
-func (t *threads) forget() {
-	t.forgetOnce.Do(func() {
-		t.self.Delete()
-		if t.napHandle != 0 {
-			tasks.take(t.napHandle)
+const (
+	longWaitForP = 2 * time.Millisecond
+	parkingSpell = time.Second
+	timerGrain   = time.Millisecond // how late a Go timer may fire
+)
+
+func (p *sleepPolicy) shareWithC() {
+	race.Hide()
+	defer race.Unhide()
+	if !p.sharedWithC.Load() {
+		p.sharedWithC.Store(true)
+	}
+}
+
+// sleep waits while the worker's latch is closed, or less.
+func (w *worker) sleep(latch *uint32, timeout time.Duration) {
+	race.Hide()
+	defer race.Unhide()
+	p := &w.threads.sleeping
+	parkUntil := time.Duration(p.parkUntil.Load())
+	if timeout <= timerGrain || goruntime.Now() >= parkUntil || p.sharedWithC.Load() {
+		if goruntime.SleepWithoutP(latch, latchOnFutex, timeout) > longWaitForP {
+			p.parkUntil.Store(int64(max(parkUntil, goruntime.Now()+parkingSpell)))
 		}
-	})
+	} else if atomic.CompareAndSwapUint32(latch, latchOnFutex, latchParked) && w.park(timeout, nil, nil) != wasWoken &&
+		!atomic.CompareAndSwapUint32(latch, latchParked, latchOnFutex) {
+		<-w.woken
+	}
 }

@@ -8,7 +8,7 @@
 #ifndef TP_CHASELEV_H
 #define TP_CHASELEV_H
 
-#include "base.h"
+#include "os/compiler.h"
 
 struct deque_buffer {
     int64_t capacity;              /* in items; a power of two */

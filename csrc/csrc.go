@@ -3,12 +3,14 @@
 package csrc
 
 // #cgo CFLAGS: -std=c11 -D_GNU_SOURCE -DTPOOL_STATIC_TLS -fvisibility=hidden -pthread
+// #cgo tpool_checked CFLAGS: -DTPOOL_CHECKED
 // #cgo LDFLAGS: -pthread
 import "C"
 
 import "embed"
 
-// Embedding the headers makes an edit to one rebuild the packages that include it.
+// Embedding the included files makes an edit to one rebuild the packages that use it, and makes
+// go mod vendor copy them.
 //
-//go:embed *.h
+//go:embed *.h os base sched work host extra
 var _ embed.FS

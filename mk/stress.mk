@@ -32,7 +32,7 @@ STRESS_GO_FLAGS = $(if $(findstring thread,$(SANITIZE)),-race,$(if $(findstring 
 
 $(STRESS_DIR)/%.o: csrc/%.c $(HEADERS) $(wildcard csrc/test/*.h csrc/test/stress/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -DTPOOL_STRESS $(if $(SANITIZE),-DSANITIZED) -c $< -o $@
+	$(CC) $(ALL_CFLAGS) -DTPOOL_STRESS -DTPOOL_CHECKED $(if $(SANITIZE),-DSANITIZED) -c $< -o $@
 
 $(STRESS_DIR)/stress: $(patsubst csrc/%.c,$(STRESS_DIR)/%.o,$(STRESS_SOURCES))
 	$(CC) $(ALL_CFLAGS) $^ $(LDFLAGS) -o $@
@@ -45,5 +45,5 @@ stress-c: $(STRESS_DIR)/stress
 		$(RUN) $< $(HALF_SECONDS) $(SEED)
 
 stress-go:
-	CGO_CFLAGS="-O2 -g -DTPOOL_STRESS $(CPPFLAGS)" $(GO) test $(STRESS_GO_FLAGS) -count=1 -timeout=0 -v ./test/stress \
+	CGO_CFLAGS="-O2 -g -DTPOOL_STRESS -DTPOOL_CHECKED $(CPPFLAGS)" $(GO) test $(STRESS_GO_FLAGS) -count=1 -timeout=0 -v ./test/stress \
 		-duration=$(HALF_SECONDS)s $(if $(SEED),-seed=$(SEED))

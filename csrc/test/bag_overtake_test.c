@@ -3,11 +3,11 @@
  * bag with race points that run the others' calls. */
 #include "chaselev.h"
 #include "check.h"
-#include "lock.h"
+#include "base/lock.h"
 
 static void overtake(void);
 #define tp_race_point overtake
-#include "bag.c" // NOLINT(bugprone-suspicious-include)
+#include "extra/bag.c" // NOLINT(bugprone-suspicious-include)
 
 enum { SEATS = 3, STEPS = 7, SCHEDULES = 1 << 2 * STEPS };
 

@@ -1,6 +1,6 @@
 /* The reader of cgroup CPU quotas, on made-up /proc and /sys trees. */
 #include "fixture.h"
-#include "os.h"
+#include "os/os.h"
 
 #include <ftw.h>
 #include <limits.h>

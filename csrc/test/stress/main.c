@@ -7,7 +7,7 @@
 #include <signal.h>
 
 #include "mix.h"
-#include "os.h"
+#include "os/os.h"
 #include "probes.h"
 
 enum {

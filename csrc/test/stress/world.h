@@ -4,7 +4,7 @@
 #define TPOOL_STRESS_WORLD_H
 
 #include "../check.h"
-#include "base.h"
+#include "os/compiler.h"
 #include "race_point.h"
 #include "tpool.h"
 

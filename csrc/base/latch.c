@@ -1,0 +1,32 @@
+#include "latch.h"
+
+TP_THREAD_LOCAL const tp_driver_t *tp_driver;
+
+void tp_latch_open(struct latch *latch) {
+    uint32_t state = atomic_exchange(&latch->state, TP_LATCH_OPEN);
+    tp_assert(state != TP_LATCH_OPEN);
+    if (state == TP_LATCH_ON_FUTEX) tp_futex_wake(&latch->state);
+    if (state == TP_LATCH_PARKED) latch->driver->wake(latch->sleeper); /* until then it stays parked */
+}
+
+static bool lie_down(struct latch *latch, uintptr_t sleeper, uint32_t how) {
+    uint32_t state = TP_LATCH_CLOSED;
+    latch->driver = tp_driver;
+    latch->sleeper = sleeper;
+    return atomic_compare_exchange_strong(&latch->state, &state, how) || state != TP_LATCH_OPEN;
+}
+
+bool tp_latch_park(struct latch *latch, uintptr_t sleeper) { return lie_down(latch, sleeper, TP_LATCH_PARKED); }
+
+bool tp_latch_wait(struct latch *latch, uintptr_t sleeper, int64_t deadline) {
+    while (lie_down(latch, sleeper, TP_LATCH_ON_FUTEX)) {
+        int64_t timeout_ns = deadline == INT64_MAX ? INT64_MAX : deadline - tp_now();
+        if (timeout_ns <= 0) return false;
+        if (tp_driver)
+            tp_driver->sleep(sleeper, (uint32_t *)&latch->state, timeout_ns);
+        else
+            tp_futex_wait(&latch->state, TP_LATCH_ON_FUTEX, deadline);
+    }
+    store_relaxed(&latch->state, TP_LATCH_CLOSED);
+    return true;
+}

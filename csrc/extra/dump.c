@@ -1,0 +1,118 @@
+#include <inttypes.h>
+
+#include "../sched/pool.h"
+
+/* One worker at one instant. It is copied out so that no lock is held while the caller's FILE is. */
+struct row {
+    int id, thread_id, permit;
+    enum state state;
+    bool in_task, asleep;
+    int64_t since;
+    const char *waits_for;
+    const void *view; /* only to tell views apart: it may be gone by the time it is printed */
+    enum kind view_kind;
+    int view_used, view_limit;
+};
+
+struct picture {
+    int held, limit;
+    bool at_thread_cap, closing;
+    size_t count;
+    struct row rows[];
+};
+
+static struct row describe(struct worker *worker) {
+    const tpool_t *executor = executor_of(worker);
+    struct row row = {
+        .id = worker->thread.id,
+        .thread_id = worker->thread.os_id,
+        .permit = worker->state.now == HOLDING ? worker->permit->index : -1,
+        .state = worker->state.now,
+        .in_task = executor && worker->pool->idle.event_loop == OUT_OF_EVENT_LOOP,
+        .since = load_relaxed(&worker->state.since),
+        .waits_for = load_relaxed(&worker->block.waits_for),
+    };
+    if (executor && is_view(executor)) {
+        row.view = executor;
+        row.view_kind = executor->kind;
+        row.view_used = executor->view.used;
+        row.view_limit = limit_of(executor);
+    }
+    return row;
+}
+
+static struct picture *take_picture(struct pool *pool) {
+    tp_pool_lock(pool);
+    struct picture *picture = malloc(sizeof *picture + (size_t)pool->thread.last_id * sizeof(struct row));
+    if (picture) {
+        *picture = (struct picture){
+            .held = held(pool),
+            .limit = limit_of(&pool->root),
+            .at_thread_cap = held(pool) + blocked(pool) >= tp_thread_budget(pool) && spare_permits(pool) > 0,
+            .closing = load_relaxed(&pool->root.admission.closing),
+        };
+        list_each (node, &pool->thread.records) {
+            struct worker *worker = container_of(node, struct worker, thread.record);
+            if (worker->state.now != GONE) picture->rows[picture->count++] = describe(worker);
+        }
+    }
+    tp_pool_unlock(pool);
+    return picture;
+}
+
+static const char *state_text(const struct row *row) {
+    switch (row->state) {
+    case HOLDING:
+        return !row->in_task ? "looking for work" : row->asleep ? "ASLEEP in a task" : "running a task";
+    case BLOCKED:
+        return "in a blocking section";
+    case RETURNING:
+        return "waiting to get its permit back";
+    case IDLE:
+        return "idle";
+    case STARTING:
+        return "starting";
+    default:
+        return "stopping";
+    }
+}
+
+static void write_row(FILE *out, const struct row *row, int64_t now) {
+    (void)fprintf(out, "worker %d (thread %d): %s for %.3f s", row->id, row->thread_id, state_text(row),
+                  (double)TP_MAX(now - row->since, 0) / TP_SECOND);
+    if (row->permit >= 0) (void)fprintf(out, ", holds permit %d", row->permit);
+    if (row->view)
+        (void)fprintf(out, ", in view %p (%d of %d %s)", row->view, row->view_used, row->view_limit,
+                      row->view_kind == KIND_RUNNING ? "running" : "in flight");
+    if (row->waits_for && row->state != RETURNING) (void)fprintf(out, ", waits for %s", row->waits_for);
+    (void)fputc('\n', out);
+}
+
+int tpool_dump(tpool_t *executor, FILE *out) {
+    int error = out ? check_handle(executor) : EINVAL;
+    if (error) return error;
+    struct pool *pool = executor->pool;
+    struct picture *picture = take_picture(pool);
+    if (!picture) return ENOMEM;
+    tpool_stats_t stats;
+    tpool_stats(&pool->root, &stats);
+    int asleep = 0;
+    for (size_t i = 0; i < picture->count; i++) {
+        struct row *row = &picture->rows[i];
+        row->asleep = row->state == HOLDING && row->in_task && tp_thread_asleep(row->thread_id);
+        asleep += row->asleep;
+    }
+
+    (void)fprintf(out, "%s%s: %d of %d permits held, %zu of %d threads, %zu tasks queued, %" PRIu64 " overdrafts\n",
+                  is_lane(pool) ? "lane" : "pool", picture->closing ? " (closing)" : "", picture->held, picture->limit,
+                  picture->count, pool->config.max_threads, stats.queued, stats.overdrafts);
+    if (asleep >= TP_MAX(picture->held, picture->limit))
+        (void)fprintf(out, "STUCK? every permit is held by a sleeping task%s\n",
+                      is_lane(pool) ? "" : "; put its wait in a blocking section");
+    if (picture->at_thread_cap)
+        (void)fputs("STUCK? the thread cap is reached: a permit is free, but blocked tasks have the threads\n", out);
+    int64_t now = tp_coarse_now();
+    for (size_t i = 0; i < picture->count; i++) write_row(out, &picture->rows[i], now);
+    free(picture);
+    return fflush(out) == 0 && !ferror(out) ? 0 : EIO;
+}

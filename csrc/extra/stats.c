@@ -1,0 +1,49 @@
+#include "../sched/pool.h"
+
+static void read_histogram(tpool_histogram_t *out, struct histogram *histogram) {
+    for (int i = 0; i < TPOOL_HISTOGRAM_BUCKETS; i++) out->buckets[i] = load_relaxed(&histogram->buckets[i]);
+    out->sum_ns = load_relaxed(&histogram->sum_ns);
+}
+
+static void count_tasks(tpool_t *top, tpool_stats_t *stats) {
+    int64_t queued = 0;
+    for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top)) {
+        queued += (int64_t)(queue_length(&executor->queue) - tp_total(executor, COUNT_STALE));
+        stats->completed += tp_total(executor, COUNT_COMPLETED);
+        stats->cancelled += tp_total(executor, COUNT_CANCELLED);
+        stats->transfers += tp_total(executor, COUNT_TRANSFERS);
+        stats->overdrafts += tp_total(executor, COUNT_OVERDRAFTS);
+    }
+    each_permit (permit, top->pool) queued += is_view(top) ? 0 : deque_size(&permit->deque);
+    stats->queued = (size_t)TP_MAX(queued, 0);
+}
+
+static void count_workers(tpool_t *top, tpool_stats_t *stats) {
+    list_each (node, &top->pool->thread.records) {
+        struct worker *worker = container_of(node, struct worker, thread.record);
+        if (!is_within(executor_of(worker), top)) continue;
+        stats->running += worker->state.now == HOLDING && top->pool->idle.event_loop == OUT_OF_EVENT_LOOP;
+        stats->blocked += worker->state.now == BLOCKED;
+        stats->returning += worker->state.now == RETURNING;
+    }
+}
+
+int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size) {
+    int error = stats ? check_handle(executor) : EINVAL;
+    if (error) return error;
+    struct pool *pool = executor->pool;
+    tp_pool_lock(pool);
+    tpool_stats_t all = {
+        .threads = tp_threads(pool) - pool->thread.wanted,
+        .steals = tp_total(&pool->root, COUNT_STEALS),
+        .thread_cap_hits = tp_total(&pool->root, COUNT_THREAD_CAP_HITS),
+    };
+    count_tasks(executor, &all);
+    count_workers(executor, &all);
+    tp_pool_unlock(pool);
+    read_histogram(&all.queue_wait, &executor->count.waits[QUEUE_WAITS]);
+    read_histogram(&all.reclaim_wait, &executor->count.waits[RECLAIM_WAITS]);
+    memset(stats, 0, size);
+    memcpy(stats, &all, TP_MIN(size, sizeof all));
+    return 0;
+}

@@ -1,0 +1,135 @@
+#include "seam.h"
+
+#include "../work/work.h"
+
+/* ---- Pools and their threads ---- */
+
+static void wake_event_loop(void *arg) {
+    const struct pool *pool = arg;
+    pool->host->wake_event_loop(pool->host_handle);
+}
+
+tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options) {
+    if (options.adopt && tp_self) return (tp_host_made_t){.result = EBUSY};
+    struct pool *pool = tp_pool_new(config, sizeof *config, options.lane ? KIND_LANE : KIND_POOL);
+    if (!pool) return (tp_host_made_t){.result = errno};
+    pool->host = options.driver;
+    pool->host_handle = options.handle;
+    pool->host_configures = options.configures;
+    pool->cpus = TP_MIN(pool->cpus, options.cpus);
+    if (options.event_loop) {
+        pool->config.wake = wake_event_loop;
+        pool->config.hook_arg = pool;
+    }
+    struct wait wait = {.result = tp_pool_start(pool, options.adopt)};
+    if (!wait.result && !options.configures) tp_wait_for_threads(&wait, &pool->root, false);
+    return (tp_host_made_t){tp_wait(&wait), &pool->root};
+}
+
+int tp_host_arrive(uintptr_t sleeper) {
+    tp_thread_set_host(tp_self, sleeper);
+    return tp_self->pool->host_configures ? tp_thread_apply_settings(tp_self->pool) : 0;
+}
+
+uintptr_t tp_host_worker(void) { return tp_self ? tp_self->thread.host_handle : 0; }
+
+tp_step_t tp_host_next(bool was_cancelled) {
+    struct worker *worker = tp_self;
+    tp_driver = worker->pool->host;
+    return tp_serve(worker, was_cancelled ? COUNT_CANCELLED : COUNT_COMPLETED);
+}
+
+void tp_host_depart(int error, bool can_return) {
+    struct worker *worker = tp_self;
+    tp_thread_set_host(worker, 0);
+    if (worker->pool->adopted || !can_return) tp_leave(worker, error, !can_return && TP_EXITED_THREAD_IS_JOINABLE);
+    if (!can_return) tp_exit_thread_at_once();
+}
+
+/* ---- Submitting ---- */
+
+int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task) {
+    const tpool_task_t hosts = host_task(task);
+    return tp_try_submit(executor, group, &hosts);
+}
+
+tp_step_t tp_host_submit_batch(tpool_t *executor, const uintptr_t *tasks, size_t n) {
+    size_t accepted;
+    int result = tp_try_submit_handles(executor, tasks, n, &accepted);
+    return (tp_step_t){TP_DONE, result, accepted};
+}
+
+tpool_group_t *tp_host_group(tpool_t *executor, bool of_many) {
+    return tp_group_new(executor, of_many ? GROUP_OF_MANY : GROUP_OF_ONE);
+}
+
+void tp_host_group_drop(tpool_group_t *group) { tp_group_drop(group); }
+
+/* ---- Waiting ---- */
+
+tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper) {
+    struct wait *wait = tp_alloc_lines(TP_LINE * (sizeof *wait / TP_LINE + 1));
+    if (wait) wait->sleeper = sleeper;
+    return wait;
+}
+
+/* A C task among the awaited work runs here, and only the host's go back to it. */
+static tp_step_t step_for_host(struct wait *wait, const tp_driver_t *driver, unsigned news) {
+    const tp_driver_t *own = tp_driver;
+    tp_driver = wait->driver = driver;
+    tpool_task_t task;
+    tp_step_t step;
+    for (; (step = tp_wait_step(wait, news, &task)).next == TP_RUN && task.fn; news = 0)
+        tp_run_native(wait->worker, &task);
+    tp_driver = own;
+    return step;
+}
+
+tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news) { return step_for_host(wait, wait->driver, news); }
+
+tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request) {
+    *wait = (struct wait){.sleeper = wait->sleeper, .may_give_up = request.may_give_up, .watches = request.watches};
+    tpool_t *executor = request.executor;
+    tpool_task_t task = host_task(request.task);
+    task.fn = request.native;
+    switch (request.target) {
+    case TP_ROOM:
+        tp_wait_for_room(wait, executor, request.group, &task);
+        break;
+    case TP_GROUP:
+        tp_wait_for_group(wait, request.group);
+        break;
+    case TP_CALL:
+        tp_wait_for_call(wait, executor, &task);
+        break;
+    case TP_BROADCAST:
+        tp_wait_for_broadcast(wait, executor, &task);
+        break;
+    case TP_THIEF:
+        tp_wait_for_thief(wait);
+        break;
+    case TP_IDLE:
+        tp_wait_for_idle(wait, executor);
+        break;
+    case TP_CLOSED:
+        tp_wait_for_close(wait, executor);
+        break;
+    case TP_STARTED:
+        tp_wait_for_threads(wait, executor, true);
+        break;
+    }
+    return step_for_host(wait, executor->pool->host, 0);
+}
+
+/* ---- Joins ---- */
+
+TP_HOT enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task) {
+    struct worker *worker = tp_self;
+    if (unlikely(!worker || worker->run.fork_executor != executor))
+        return runs_in(worker, executor) ? TP_SERIAL : TP_ELSEWHERE;
+    if (!tp_forks_reserve(worker)) return TP_SERIAL;
+    tp_join_fork(worker, load_relaxed(&worker->fork.bottom), NULL, host_task(task).arg, executor);
+    return TP_FORKED;
+}
+
+TP_HOT bool tp_host_take_back(void) { return tp_join_take_back(tp_self, load_relaxed(&tp_self->fork.bottom) - 1); }

@@ -1,0 +1,113 @@
+/* The seam for a host: a runtime, Go here, that runs its own tasks in its own frames. It is not part
+ * of the public API. base/driver.h has the host's side, and the steps that these calls return. */
+#ifndef TP_SEAM_H
+#define TP_SEAM_H
+
+#include "../base/driver.h"
+#include "../work/loop.h"
+
+/* ---- Pools and their threads ---- */
+
+typedef struct {
+    const tp_driver_t *driver;
+    uintptr_t handle; /* of the pool, for the driver's calls */
+    int cpus;         /* on which host code can run at once */
+    bool lane, event_loop;
+    /* The threads get their settings only in tp_host_arrive, when the host can no longer clone its own
+     * threads from them. A refusal then comes from the wait for TP_STARTED rather than from this call. */
+    bool configures;
+    bool adopt; /* the caller is the lane's thread; it resides by itself */
+} tp_host_options_t;
+
+typedef struct {
+    int result;
+    tpool_t *pool; /* even after a failure, if there is one to close */
+} tp_host_made_t;
+
+/* Returns once the first threads run, without waiting for any host code. */
+tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options);
+
+/* The first call of reside, with the host's handle for this thread; 0 or an errno value. */
+int tp_host_arrive(uintptr_t sleeper);
+
+/* That handle, or 0 off the host's workers. */
+uintptr_t tp_host_worker(void);
+
+/* Ends the last step, and returns the next: TP_RUN, TP_EVENT_LOOP, or TP_DONE when the thread must stop. */
+tp_step_t tp_host_next(bool was_cancelled);
+
+/* The last call of reside, which then returns error. If it cannot return, this ends the thread. */
+void tp_host_depart(int error, bool can_return);
+
+/* ---- Submitting; neither waits for room. group may be NULL. ---- */
+
+int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task);
+
+/* value counts those that were accepted. */
+tp_step_t tp_host_submit_batch(tpool_t *executor, const uintptr_t *tasks, size_t n);
+
+/* The host must keep a group's executor alive while it uses the group. NULL if there is no memory. */
+tpool_group_t *tp_host_group(tpool_t *executor, bool of_many);
+void tp_host_group_drop(tpool_group_t *group);
+
+/* ---- Waiting ---- */
+
+enum tp_target {
+    TP_ROOM, /* for the task, which is then submitted */
+    TP_GROUP,
+    TP_CALL,
+    TP_BROADCAST,
+    TP_THIEF,
+    TP_IDLE,
+    TP_CLOSED,
+    TP_STARTED,
+};
+
+typedef struct {
+    enum tp_target target;
+    bool may_give_up; /* so it runs nothing inline that could run elsewhere */
+    bool watches;     /* the host has things to watch, so even a task must park there */
+    tpool_t *executor;
+    tpool_group_t *group;
+    tpool_fn native; /* if not NULL, task is its argument */
+    uintptr_t task;
+} tp_host_request_t;
+
+/* The memory for one wait at a time, which the host frees. On TP_PARK the driver will wake sleeper. */
+typedef struct wait tp_host_wait_t;
+tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper);
+
+/* The first step of a wait, and each later one. news is a set of tp_news. */
+tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request);
+tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news);
+
+/* ---- Joins and loops ---- */
+
+enum tp_fork {
+    TP_FORKED,   /* run the first half, then take the second back */
+    TP_SERIAL,   /* run both halves */
+    TP_ELSEWHERE /* make a call to the executor, and fork from there */
+};
+
+enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task);
+
+/* false if the newest fork was stolen; then wait for TP_THIEF. */
+bool tp_host_take_back(void);
+
+/* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
+
+int tp_host_bag_add(tpool_bag_t *bag, uintptr_t handle);
+
+/* Takes an item, or only peeks at one. 0 if there is none. */
+uintptr_t tp_host_bag_get(tpool_bag_t *bag, bool take);
+
+typedef struct {
+    int result;
+    void **items; /* for the host to free */
+    size_t count;
+} tp_host_items_t;
+
+/* Takes every item, or only copies them. */
+tp_host_items_t tp_host_bag_get_all(tpool_bag_t *bag, bool take);
+
+#endif

@@ -1,0 +1,68 @@
+#include "os.h"
+
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* From the kernel's ABI; musl's toolchain comes without the kernel's headers. */
+enum {
+    FUTEX_WAKE_PRIVATE = 128 | 1,
+    FUTEX_WAIT_BITSET_PRIVATE = 128 | 9, /* the form of wait that takes a deadline */
+    MEMBARRIER_PRIVATE_EXPEDITED = 1 << 3,
+    MEMBARRIER_REGISTER_PRIVATE_EXPEDITED = 1 << 4,
+};
+
+int64_t tp_coarse_now(void) { return tp_read_clock(CLOCK_MONOTONIC_COARSE); }
+
+void tp_futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline) {
+    struct timespec until = to_timespec(deadline);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == INT64_MAX ? NULL : &until, NULL,
+            UINT32_MAX);
+}
+
+void tp_futex_wake(_Atomic uint32_t *word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1); }
+
+bool tp_can_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0; }
+
+/* Registering takes milliseconds once a process has a second thread, and no time before. */
+__attribute__((constructor)) static void register_early(void) { (void)tp_can_fence_others(); }
+
+bool tp_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) == 0; }
+
+int tp_affinity_cpus(void) {
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int tp_current_cpu(void) { return sched_getcpu(); }
+
+void tp_exit_thread_at_once(void) {
+    /* musl has the kernel clear a lock at a thread's exit, and only its own way out takes that lock. */
+    if (!TP_EXITED_THREAD_IS_JOINABLE) syscall(SYS_set_tid_address, NULL);
+    for (;;) syscall(SYS_exit, 0);
+}
+
+void tp_set_thread_name(const char *name) { prctl(PR_SET_NAME, name); }
+
+int tp_set_thread_cpus(const int *cpus, size_t count) {
+    cpu_set_t wanted;
+    cpu_set_t given;
+    CPU_ZERO(&wanted);
+    for (size_t i = 0; i < count; i++) CPU_SET(cpus[i], &wanted);
+    if (sched_setaffinity(0, sizeof wanted, &wanted) != 0 || sched_getaffinity(0, sizeof given, &given) != 0)
+        return errno;
+    /* The kernel silently drops the CPUs that are absent or outside the cpuset. */
+    return CPU_EQUAL(&wanted, &given) ? 0 : EINVAL;
+}
+
+int tp_set_thread_nice(int nice) { return setpriority(PRIO_PROCESS, (id_t)tp_thread_id(), nice) == 0 ? 0 : errno; }
+
+int tp_thread_id(void) { return (int)syscall(SYS_gettid); }
+
+bool tp_open_doorbell(int ends[2]) {
+    ends[0] = ends[1] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return ends[0] >= 0;
+}

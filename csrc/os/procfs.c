@@ -1,0 +1,122 @@
+/* What Linux tells through /proc and the cgroup files. */
+#include "os.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+/* Reads the first line of directory/name; an unreadable file gives an empty one. */
+static void read_line(const char *directory, const char *name, char *line, int size) {
+    char path[PATH_MAX];
+    line[0] = '\0';
+    if (snprintf(path, sizeof path, "%s/%s", directory, name) >= (int)sizeof path) return;
+    FILE *file = fopen(path, "re");
+    if (!file) return;
+    if (!fgets(line, size, file)) line[0] = '\0';
+    (void)fclose(file);
+}
+
+bool tp_thread_asleep(int id) {
+    char directory[48];
+    char line[128];
+    (void)snprintf(directory, sizeof directory, "/proc/self/task/%d", id);
+    read_line(directory, "stat", line, sizeof line);
+    const char *name_end = strrchr(line, ')');
+    return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
+}
+
+/* The quota set on one cgroup. Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file; version 1
+ * has two files, and -1 for no quota. */
+static int group_quota(const char *directory, bool v2) {
+    char line[64];
+    char *rest = line;
+    read_line(directory, v2 ? "cpu.max" : "cpu.cfs_quota_us", line, sizeof line);
+    long long quota = strtoll(line, &rest, 10);
+    if (quota <= 0) return INT_MAX;
+    if (!v2) read_line(directory, "cpu.cfs_period_us", rest = line, sizeof line);
+    long long period = strtoll(rest, NULL, 10);
+    return period > 0 ? (int)TP_MIN((quota - 1) / period + 1, INT_MAX) : INT_MAX;
+}
+
+static bool lists_cpu(char *controllers) {
+    for (const char *name; (name = strsep(&controllers, ","));)
+        if (strcmp(name, "cpu") == 0) return true;
+    return false;
+}
+
+static FILE *open_proc(const char *root, const char *name) {
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/proc/self/%s", root, name);
+    return fopen(path, "re");
+}
+
+/* mountinfo writes a space, a tab, a newline or a backslash in a path as a backslash and three octal digits. */
+static char *unescape(char *path) {
+    char *to = path;
+    for (const char *from = path; *from; to++) {
+        bool escaped = from[0] == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to = (char)(escaped ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') : from[0]);
+        from += escaped ? 4 : 1;
+    }
+    *to = '\0';
+    return path;
+}
+
+static char *field_after(char **rest, int skipped) {
+    while (skipped-- > 0) strsep(rest, " ");
+    return strsep(rest, " \n");
+}
+
+/* The tightest quota on the cgroup at group and on its ancestors, as far as one mount shows them. A
+ * line is "ID PARENT DEVICE SUBTREE MOUNT OPTIONS... - TYPE SOURCE OPTIONS". */
+static int mount_quota(const char *root, const char *group, bool v2, char *line) {
+    char *tail = strstr(line, " - ");
+    char *subtree = field_after(&line, 3);
+    char *mount = field_after(&line, 0);
+    const char *type = field_after(&tail, 2);
+    char *options = field_after(&tail, 1);
+    if (!mount || !options) return INT_MAX;
+    if (v2 ? strcmp(type, "cgroup2") != 0 : strcmp(type, "cgroup") != 0 || !lists_cpu(options)) return INT_MAX;
+    size_t shown = strcmp(unescape(subtree), "/") == 0 ? 0 : strlen(subtree);
+    if (strncmp(group, subtree, shown) != 0 || (group[shown] != '/' && group[shown] != '\0')) return INT_MAX;
+
+    char directory[PATH_MAX];
+    if (snprintf(directory, sizeof directory, "%s%s%s", root, unescape(mount), group + shown) >= PATH_MAX)
+        return INT_MAX;
+    char *below_mount = directory + strlen(root) + strlen(mount);
+    int cpus = INT_MAX;
+    for (char *end = strchr(below_mount, '\0'); end; end = strrchr(below_mount, '/')) {
+        *end = '\0';
+        int quota = group_quota(directory, v2);
+        cpus = TP_MIN(cpus, quota);
+    }
+    return cpus;
+}
+
+static int hierarchy_quota(const char *root, const char *group, bool v2) {
+    FILE *mounts = open_proc(root, "mountinfo");
+    if (!mounts) return INT_MAX;
+    int cpus = INT_MAX;
+    for (char line[4 * PATH_MAX]; fgets(line, sizeof line, mounts);) {
+        int quota = mount_quota(root, group, v2, line);
+        cpus = TP_MIN(cpus, quota);
+    }
+    (void)fclose(mounts);
+    return cpus;
+}
+
+int tp_quota_cpus(const char *root) {
+    FILE *groups = open_proc(root, "cgroup");
+    if (!groups) return INT_MAX;
+    int cpus = INT_MAX;
+    for (char line[PATH_MAX]; fgets(line, sizeof line, groups);) { /* ID:CONTROLLERS:PATH */
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
+        if (!rest) continue;
+        bool v2 = controllers[0] == '\0';
+        int quota = v2 || lists_cpu(controllers) ? hierarchy_quota(root, strsep(&rest, "\n"), v2) : INT_MAX;
+        cpus = TP_MIN(cpus, quota);
+    }
+    (void)fclose(groups);
+    return cpus;
+}

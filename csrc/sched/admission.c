@@ -1,0 +1,150 @@
+#include "pool.h"
+
+/* Below this size a queue is full too often for the ways that favour those who take from it. */
+enum { SMALL_QUEUE = 256 };
+
+void tp_admission_init(tpool_t *executor, size_t queue_size) {
+    executor->admission.queue_size = queue_size;
+    atomic_init(&executor->admission.closing, is_view(executor) && load_relaxed(&executor->parent->admission.closing));
+    atomic_init(&executor->admission.fences_starts,
+                queue_size < SMALL_QUEUE || !load_relaxed(&executor->pool->fork.may_be_private));
+}
+
+/* ---- Places ---- */
+
+static size_t room_seen(const struct executor_admission *admission) {
+    return admission->queue_size - (admission->admitted - admission->departed_seen);
+}
+
+static TP_SLOW size_t recount_room(tpool_t *executor) {
+    assert_held(&executor->queue.tail_lock);
+    executor->admission.departed_seen = tp_total(executor, COUNT_DEPARTED);
+    return room_seen(&executor->admission);
+}
+
+size_t tp_room_for(tpool_t *executor, size_t wanted) {
+    size_t room = room_seen(&executor->admission);
+    if (unlikely(room < wanted)) room = recount_room(executor);
+    return TP_MIN(room, wanted);
+}
+
+void tp_take_places(tpool_t *executor, size_t n) { executor->admission.admitted += n; }
+
+/* A user's notice may lead to no submit, so it does not use up the place: firing goes on to the
+ * first waiter that will take it. */
+static TP_SLOW void fire_room(tpool_t *executor) {
+    struct notices *room = &executor->admission.room;
+    struct notices due = {0};
+    lock(&executor->queue.tail_lock);
+    while (room->first && !(due.last && due.last->takes_place)) notices_trip(room, room->first, &due);
+    set_hint(&executor->admission.room_wanted, room->first != NULL);
+    unlock(&executor->queue.tail_lock);
+    notices_fire(due);
+}
+
+void tp_offer_room(tpool_t *executor) {
+    if (unlikely(atomic_load(&executor->admission.room_wanted))) fire_room(executor);
+}
+
+/* The count and then room_wanted here, room_wanted and then the count in a waiter: so one of them
+ * sees the other. Where such waiters are rare, they pay for the fence of both sides. */
+void tp_free_place(struct worker *worker, tpool_t *executor) {
+    tp_count(load_relaxed(&executor->admission.fences_starts) ? NULL : worker, executor, COUNT_DEPARTED, 1);
+    atomic_signal_fence(memory_order_seq_cst); /* pairs with tp_fence_others */
+    tp_race_point();
+    tp_offer_room(executor);
+}
+
+int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
+    int result = notice && notice->fn ? check_handle(executor) : EINVAL;
+    if (result) return result;
+    struct executor_admission *admission = &executor->admission;
+    lock(&executor->queue.tail_lock);
+    result = notice_is_busy(notice) ? EBUSY : load_relaxed(&admission->closing) ? ESHUTDOWN : 0;
+    if (result == 0) {
+        bool was_wanted = atomic_exchange(&admission->room_wanted, true);
+        bool unfenced = !is_view(executor) && !load_relaxed(&admission->fences_starts);
+        if (!was_wanted && unfenced && recount_room(executor) == 0 && !tp_fence_others())
+            atomic_store(&admission->fences_starts, true);
+        tp_race_point();
+        if (recount_room(executor) > 0)
+            result = EALREADY;
+        else
+            notices_arm(&admission->room, notice);
+        set_hint(&admission->room_wanted, admission->room.first != NULL);
+    }
+    unlock(&executor->queue.tail_lock);
+    return result;
+}
+
+static bool disarm(tpool_t *executor, struct notices *list, tpool_notice_t *notice) {
+    lock(&executor->queue.tail_lock);
+    bool disarmed = notices_disarm(list, notice);
+    unlock(&executor->queue.tail_lock);
+    return disarmed;
+}
+
+bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice) {
+    return !check_handle(executor) && notice && disarm(executor, &executor->admission.room, notice);
+}
+
+bool tp_cancel_half_room(tpool_t *executor, tpool_notice_t *notice) {
+    return disarm(executor, &executor->admission.half_room, notice);
+}
+
+bool tp_notify_half_room(tpool_t *executor, tpool_notice_t *notice) {
+    struct executor_admission *admission = &executor->admission;
+    if (admission->queue_size < SMALL_QUEUE) return false;
+    lock(&executor->queue.tail_lock);
+    bool waits = !load_relaxed(&admission->closing) && recount_room(executor) < admission->queue_size / 2;
+    if (waits) {
+        notices_arm(&admission->half_room, notice);
+        set_hint(&admission->half_wanted, true);
+    }
+    unlock(&executor->queue.tail_lock);
+    return waits;
+}
+
+/* One submitter may well fill the queue alone, so the next is woken only if it goes on emptying. */
+void tp_offer_half_room(tpool_t *executor) {
+    struct executor_admission *admission = &executor->admission;
+    size_t half = admission->queue_size / 2;
+    if (likely(!load_relaxed(&admission->half_wanted)) || queue_length(&executor->queue) > half ||
+        !try_lock(&executor->queue.tail_lock))
+        return;
+    struct notices due = {0};
+    if (admission->half_room.first && recount_room(executor) >= half &&
+        admission->departed_seen - admission->departed_at_offer >= half / 2) {
+        admission->departed_at_offer = admission->departed_seen;
+        notices_trip(&admission->half_room, admission->half_room.first, &due);
+    }
+    set_hint(&admission->half_wanted, admission->half_room.first != NULL);
+    unlock(&executor->queue.tail_lock);
+    notices_fire(due);
+}
+
+/* ---- Closing ---- */
+
+/* Passing through each tail_lock settles every submit in progress: it has either pushed, or will see the flags. */
+void tp_refuse_submits(tpool_t *top, bool inside_too) {
+    store_relaxed(&top->admission.closed, true);
+    for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top)) {
+        lock(&executor->queue.tail_lock);
+        store_relaxed(&executor->admission.closing, true);
+        if (inside_too) store_relaxed(&executor->admission.cancelling, true);
+        notices_trip_all(&executor->admission.room, tp_due(top->pool));
+        notices_trip_all(&executor->admission.half_room, tp_due(top->pool));
+        unlock(&executor->queue.tail_lock);
+        /* One that has pushed may not have announced it yet, and the view must not look idle. */
+        if (is_view(executor) && !load_relaxed(&executor->view.announced) && queue_length(&executor->queue) > 0)
+            tp_view_review(executor);
+    }
+}
+
+/* A closing pool lets its tasks finish what they began. A view that was closed itself does so only
+ * for its own tasks, or the rest of the pool could keep it from ever draining. */
+bool tp_admits_inside(const tpool_t *executor, const struct worker *worker) {
+    for (const tpool_t *view = executor; is_view(view); view = view->parent)
+        if (load_relaxed(&view->admission.closed) && !occupies(worker, view)) return false;
+    return !load_relaxed(&executor->admission.cancelling);
+}

@@ -1,0 +1,49 @@
+/* Who may submit: the bound on outside tasks, and the flags of closing. A task keeps its place until
+ * it starts, even after a worker has moved it to a deque, so places are counted, not read off the ring. */
+#ifndef TP_ADMISSION_H
+#define TP_ADMISSION_H
+
+#include "state.h"
+
+struct executor_admission {
+    /* Read per task, rarely written. */
+    alignas(TP_LINE) size_t queue_size; /* fixed */
+    _Atomic bool closed;                /* written under the pool lock: this very executor was closed */
+    _Atomic bool closing;               /* written under it and tail_lock: it or an ancestor was */
+    _Atomic bool cancelling;            /* likewise: a shutdown's deadline has passed */
+    _Atomic bool fences_starts;         /* see tp_free_place */
+    _Atomic bool room_wanted;           /* written under tail_lock: room has notices */
+    _Atomic bool half_wanted;           /* likewise for half_room */
+
+    /* Under tail_lock. */
+    alignas(TP_LINE) uint64_t admitted; /* outside tasks, ever */
+    uint64_t departed_seen;             /* a past sum of COUNT_DEPARTED */
+    uint64_t departed_at_offer;         /* when half_room last fired */
+    struct notices room, half_room;     /* of those who wait for one place, and for half of them all */
+};
+
+void tp_admission_init(tpool_t *executor, size_t queue_size);
+
+/* With tail_lock held: how many of wanted places are free; and the taking of n. */
+size_t tp_room_for(tpool_t *executor, size_t wanted);
+void tp_take_places(tpool_t *executor, size_t n);
+
+/* Frees one place. worker is the caller's, or NULL. */
+void tp_free_place(struct worker *worker, tpool_t *executor);
+
+/* Fires the notices that one free place is owed, if there are any. */
+void tp_offer_room(tpool_t *executor);
+
+/* Arms a notice for half the queue to be free; false if the caller should not wait for that. Workers
+ * look only every few dozen tasks, with tp_offer_half_room, so it may never fire. */
+bool tp_notify_half_room(tpool_t *executor, tpool_notice_t *notice);
+bool tp_cancel_half_room(tpool_t *executor, tpool_notice_t *notice);
+void tp_offer_half_room(tpool_t *executor);
+
+/* With the pool lock held: closes top, so that it and the views below it refuse outside submits, or all. */
+void tp_refuse_submits(tpool_t *top, bool inside_too);
+
+/* Whether the worker may submit to executor, which is closing. */
+bool tp_admits_inside(const tpool_t *executor, const struct worker *worker);
+
+#endif

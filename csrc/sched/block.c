@@ -1,0 +1,137 @@
+#include "pool.h"
+
+static void note_cpu(struct worker *worker) {
+    int cpu = tp_current_cpu();
+    worker->block.cpu = TP_MAX(cpu, 0);
+}
+
+/* ---- Blocking sections ---- */
+
+static void block_locked(struct worker *worker) {
+    tp_forks_leave_behind(worker);
+    tp_permit_give(worker, BLOCKED);
+}
+
+TP_SLOW void tp_block(struct worker *worker) {
+    tp_trace(worker, TRACE_BLOCK);
+    tp_note_time(worker, tp_coarse_now());
+    note_cpu(worker);
+    tp_pool_lock(worker->pool);
+    block_locked(worker);
+    tp_slots_give(worker, SLOTS_RUNNING);
+    tp_hand_over_unlock(worker);
+}
+
+static void run_again(struct worker *worker) {
+    add_owned(&worker->block.returns, 1);
+    tp_note_time(worker, tp_coarse_now());
+    tp_thread_follow_permit(worker);
+    tp_trace(worker, TRACE_RESUME);
+}
+
+static void reclaim_unlock(struct worker *worker) {
+    bool reclaimed = tp_reclaim_or_queue(worker);
+    if (!reclaimed) note_cpu(worker);
+    tp_dispatch_unlock(worker->pool);
+    if (!reclaimed) tp_sleep(worker, INT64_MAX);
+    run_again(worker);
+}
+
+TP_SLOW void tp_reclaim(struct worker *worker) {
+    tp_pool_lock(worker->pool);
+    reclaim_unlock(worker);
+}
+
+void tp_move_unlock(struct worker *worker, tpool_t *view) {
+    bool free = tp_slots_free(view, SLOTS_RUNNING, NULL);
+    tp_slots_take(worker, view, free ? SLOTS_RUNNING : SLOTS_NONE);
+    if (free) {
+        tp_dispatch_unlock(worker->pool);
+        return;
+    }
+    block_locked(worker);
+    reclaim_unlock(worker);
+}
+
+/* ---- Waits ---- */
+
+void tp_suspend(struct worker *worker, const char *waits_for) {
+    store_relaxed(&worker->block.waits_for, waits_for);
+    worker->block.suspended = !is_lane(worker->pool) && worker->permit;
+    if (worker->block.suspended) tp_block(worker);
+}
+
+void tp_resume(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (!worker->block.suspended) {
+        tp_latch_open(&worker->state.latch);
+        return;
+    }
+    tp_pool_lock(pool);
+    if (tp_reclaim_or_queue(worker)) tp_wake_at_unlock(worker);
+    tp_dispatch_unlock(pool);
+}
+
+void tp_unsuspend(struct worker *worker, bool resumed) {
+    store_relaxed(&worker->block.waits_for, NULL);
+    if (worker->block.suspended) (resumed ? run_again : tp_reclaim)(worker);
+}
+
+/* ---- Having nothing to do ---- */
+
+void tp_call_sleeper(struct worker *worker) {
+    tp_sleeper_remove(worker);
+    tp_set_state(worker, IDLE, BLOCKED);
+    if (tp_reclaim_or_queue(worker)) tp_wake_at_unlock(worker);
+}
+
+/* Sleeps until the worker has a permit or must stop. */
+static void sleep_idle(struct worker *worker, bool dozing) {
+    struct pool *pool = worker->pool;
+    int64_t idle_timeout_ns = worker->thread.permanent ? INT64_MAX : pool->config.idle_timeout_ns;
+    for (int64_t timeout_ns = dozing ? FIRST_DOZE_NS : idle_timeout_ns; !tp_sleep(worker, tp_deadline(timeout_ns));) {
+        tp_pool_lock(pool);
+        bool idle = worker->state.now == IDLE; /* if not, it is about to be woken */
+        if (idle && !dozing) {
+            tp_sleeper_remove(worker);
+            tp_set_state(worker, IDLE, STOPPING);
+            tp_wake_at_unlock(worker);
+        }
+        dozing = idle && dozing && tp_doze_again(worker);
+        timeout_ns = dozing ? DOZE_NS : idle ? idle_timeout_ns : INT64_MAX;
+        tp_dispatch_unlock(pool);
+    }
+}
+
+bool tp_park(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    bool arriving = !worker->permit;
+    if (!arriving) tp_deque_trim(&worker->permit->deque, ENTRY_WORDS);
+    tp_queue_trim(&pool->root.queue);
+    tp_note_time(worker, tp_coarse_now());
+    note_cpu(worker);
+
+    tp_pool_lock(pool);
+    bool ran_dry = !arriving && !load_relaxed(&pool->dispatch.yield_wanted);
+    if (arriving)
+        tp_thread_started(worker);
+    else
+        tp_permit_give(worker, IDLE);
+    bool called = load_relaxed(&worker->inbox.has_broadcast) || (arriving && pool->config.wake); /* a loop must run */
+    bool dozing = ran_dry && !called && !pool->idle.drained && tp_doze(worker);
+    if (pool->idle.drained) {
+        tp_set_state(worker, IDLE, STOPPING);
+        tp_wake_at_unlock(worker);
+    } else {
+        tp_sleeper_add(worker, dozing);
+        if (called) tp_call_sleeper(worker);
+    }
+    tp_hand_over_unlock(worker); /* the final scan; if it finds work, it may wake this very worker */
+
+    sleep_idle(worker, dozing);
+    if (!worker->permit) return false;
+    if (load_relaxed(&worker->inbox.has_broadcast)) tp_trace(worker, TRACE_RESUME);
+    tp_doze_note_wake(worker);
+    tp_thread_follow_permit(worker);
+    return true;
+}

@@ -1,0 +1,38 @@
+/* Giving up the permit and getting one back: in a blocking section, for a wait, or with nothing to do. */
+#ifndef TP_BLOCK_H
+#define TP_BLOCK_H
+
+#include "../base/spin.h"
+#include "state.h"
+
+/* Own. */
+struct worker_block {
+    int cpu;                         /* where it last went to sleep */
+    bool suspended;                  /* it gave up its permit for the wait that it is in */
+    _Atomic uint64_t returns;        /* from sections and waits */
+    _Atomic(const char *) waits_for; /* for the dump */
+    struct spin_record wait_spin;
+};
+
+/* The two ends of an outermost blocking section. Neither is for a lane. */
+void tp_block(struct worker *worker);
+void tp_reclaim(struct worker *worker);
+
+/* With the pool lock held and no running slots: takes view's, as a returner if they are not free. It unlocks. */
+void tp_move_unlock(struct worker *worker, tpool_t *view);
+
+/* Waiting for what another thread will finish. After tp_suspend the worker arms a notice that calls
+ * tp_resume, which makes it a returner without waking it first, so the finisher's own permit can come
+ * straight over. It ends with tp_unsuspend, telling whether its latch was opened. */
+void tp_suspend(struct worker *worker, const char *waits_for);
+void tp_resume(struct worker *worker);
+void tp_unsuspend(struct worker *worker, bool resumed);
+
+/* With the pool lock held: wakes a sleeper that has got a broadcast, as soon as there is a permit for it. */
+void tp_call_sleeper(struct worker *worker);
+
+/* Gives up the permit, if any, and sleeps until it is given one. false if the thread must stop,
+ * because the pool has drained or the thread was idle too long. */
+bool tp_park(struct worker *worker);
+
+#endif

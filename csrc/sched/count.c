@@ -1,0 +1,38 @@
+#include "pool.h"
+
+void tp_count_held(struct permit *permit, enum counter counter, uint64_t n) { add_owned(&permit->count.of[counter], n); }
+
+void tp_count(struct worker *worker, tpool_t *executor, enum counter counter, uint64_t n) {
+    if (worker && &worker->pool->root == executor && worker->permit)
+        tp_count_held(worker->permit, counter, n);
+    else
+        atomic_fetch_add(&executor->count.of[counter], n);
+}
+
+uint64_t tp_total(tpool_t *executor, enum counter counter) {
+    uint64_t sum = atomic_load(&executor->count.of[counter]);
+    if (is_view(executor)) return sum;
+    each_permit (permit, executor->pool) sum += atomic_load(&permit->count.of[counter]);
+    return sum;
+}
+
+TP_SLOW void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns) {
+    uint64_t whole_us = ns > 0 ? (uint64_t)(ns - 1) / TP_MICROSECOND : 0;
+    int bucket = TP_MIN(whole_us ? 64 - __builtin_clzll(whole_us) : 0, TPOOL_HISTOGRAM_BUCKETS - 1);
+    for (; executor; executor = executor->parent) {
+        atomic_fetch_add(&executor->count.waits[which].buckets[bucket], 1);
+        atomic_fetch_add(&executor->count.waits[which].sum_ns, (uint64_t)TP_MAX(ns, 0));
+    }
+}
+
+void tp_count_bequeath(tpool_t *view) {
+    for (enum counter counter = COUNT_COMPLETED; counter < COUNTERS; counter++)
+        tp_count(NULL, view->parent, counter, tp_total(view, counter));
+}
+
+void tp_set_recorder(struct pool *pool, tp_recorder_t recorder) { store_relaxed(&pool->count.recorder, recorder); }
+
+void tp_trace(struct worker *worker, enum trace what) {
+    tp_recorder_t recorder = load_relaxed(&worker->pool->count.recorder);
+    if (unlikely(recorder)) recorder(worker, what);
+}

@@ -1,0 +1,71 @@
+/* Figures. Each permit has a set of counters that only its holder writes, so that workers share no
+ * line per task, and each executor has one for everything else. A figure is the sum over all sets. */
+#ifndef TP_COUNT_H
+#define TP_COUNT_H
+
+#include "state.h"
+
+enum counter {
+    COUNT_SPAWNED,  /* entries of the pool itself that did not come through its queue */
+    COUNT_ENDED,    /* entries of the pool itself that ran or were dropped */
+    COUNT_DEPARTED, /* outside tasks that gave up their place */
+    COUNT_STALE,    /* queued tickets whose job is gone; a single set may wrap below zero */
+    COUNT_COMPLETED,
+    COUNT_CANCELLED,
+    COUNT_STEALS,
+    COUNT_JOINS, /* outermost ones that nobody helped with */
+    COUNT_TRANSFERS,
+    COUNT_OVERDRAFTS,
+    COUNT_THREAD_CAP_HITS,
+    COUNTERS
+};
+
+enum waits { QUEUE_WAITS, RECLAIM_WAITS, KINDS_OF_WAITS };
+
+/* What a timeline records. */
+enum trace {
+    TRACE_TASK_BEGIN,
+    TRACE_TASK_END,
+    TRACE_STEAL,
+    TRACE_BLOCK,    /* it gave up its permit */
+    TRACE_RETURN,   /* it waits to get one back */
+    TRACE_TRANSFER, /* the calling thread handed it one */
+    TRACE_RESUME,
+};
+
+typedef void (*tp_recorder_t)(struct worker *worker, enum trace what);
+
+struct permit_count {
+    alignas(TP_LINE) _Atomic uint64_t of[COUNTERS];
+};
+
+struct executor_count {
+    alignas(TP_LINE) _Atomic uint64_t of[COUNTERS];
+    struct histogram {
+        _Atomic uint64_t buckets[TPOOL_HISTOGRAM_BUCKETS];
+        _Atomic uint64_t sum_ns;
+    } waits[KINDS_OF_WAITS]; /* at and below here */
+};
+
+struct pool_count {
+    _Atomic(tp_recorder_t) recorder;
+};
+
+/* Adds to a figure of executor. worker is the caller's, or NULL; if it holds a permit of executor, that has the set. */
+void tp_count(struct worker *worker, tpool_t *executor, enum counter counter, uint64_t n);
+
+/* The same for a figure of the pool, by a holder. */
+void tp_count_held(struct permit *permit, enum counter counter, uint64_t n);
+
+/* A figure of this very executor, without the views below it. */
+uint64_t tp_total(tpool_t *executor, enum counter counter);
+
+void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
+
+/* Passes the figures of a view that is about to be freed to its parent. */
+void tp_count_bequeath(tpool_t *view);
+
+void tp_set_recorder(struct pool *pool, tp_recorder_t recorder);
+void tp_trace(struct worker *worker, enum trace what);
+
+#endif

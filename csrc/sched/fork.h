@@ -1,0 +1,87 @@
+/* A worker's stack of forks: the second halves of its unfinished joins.
+ *
+ *     0 ... top ............ split ............. bottom
+ *      stolen |    public      |     private      |
+ *
+ * The owner pushes and pops at the bottom, and thieves take the top. The oldest few forks are
+ * public: pushing one costs a fence and may wake a worker, and popping one takes the lock. The rest,
+ * nearly all of a deep recursion, are private and cost no atomic instruction.
+ *
+ * After each steal the thief raises slow_below, so the owner's next step publishes more. If the
+ * owner makes no step, because it is in a long leaf, a thief that would otherwise sleep makes all
+ * forks public itself and pays for the owner's missing fence with tp_fence_others. So does the
+ * owner when it blocks. Thus no fork stays hidden beside a free permit. */
+#ifndef TP_FORK_H
+#define TP_FORK_H
+
+#include "state.h"
+
+struct fork {
+    tpool_fn fn; /* NULL for the host's */
+    void *arg;
+    tpool_t *executor;
+    struct worker *thief; /* written under the forks' lock, like the next two */
+    _Atomic bool done;
+    tpool_notice_t *notice; /* of the owner, if it sleeps until then */
+};
+
+struct forks {
+    _Atomic size_t bottom;     /* written by the owner */
+    _Atomic size_t slow_below; /* written under lock: the owner's steps below this index synchronise */
+    size_t capacity;           /* written by the owner under lock, like stack */
+    struct fork *stack;
+    _Atomic size_t top;   /* written under lock: all below are stolen */
+    _Atomic size_t split; /* written under lock: all below may be stolen */
+    struct lock lock;
+    struct link blocked; /* pool lock: in the pool's */
+};
+
+struct pool_fork {
+    _Atomic bool may_be_private; /* tp_fence_others works */
+    _Atomic bool any_blocked;    /* written under the pool lock: blocked is not empty */
+    struct link blocked;         /* pool lock: workers without a permit that have forks */
+};
+
+void tp_forks_init_pool(struct pool *pool);
+void tp_forks_init(struct worker *worker);
+
+/* Owner: makes room for one more fork; false if there is no memory. */
+bool tp_forks_reserve(struct worker *worker);
+
+/* Owner: pushes at index, the present bottom, which is below capacity. true if the fork is public,
+ * and the caller must then call tp_fork_publish. */
+bool tp_fork_push(struct forks *forks, size_t index, tpool_fn fn, void *arg, tpool_t *executor);
+void tp_fork_publish(struct worker *worker);
+
+/* Owner: pops the fork at index. true if it may be public; then tp_fork_pop_public tells whether it was not stolen. */
+bool tp_fork_pop(struct forks *forks, size_t index);
+bool tp_fork_pop_public(struct worker *worker, size_t index);
+
+/* Owner, of the stolen fork at index: has notice fire when it is done, unless it is; and forgets it afterwards. */
+bool tp_fork_notify(struct worker *worker, size_t index, tpool_notice_t *notice);
+void tp_fork_forget(struct worker *worker, size_t index);
+
+/* Owner: sends all its steps down the slow path. */
+void tp_forks_slow_down(struct worker *worker);
+
+/* With the pool lock held: offers the forks of an owner that gives up its permit, or stops doing so. */
+void tp_forks_leave_behind(struct worker *worker);
+void tp_forks_unlist(struct worker *worker);
+
+/* Thief: makes private forks public without the owner, if the public ones have run out. */
+void tp_forks_force(struct worker *victim);
+
+/* Thief, with the forks' lock held: the fork that it could steal, or NULL; and the stealing of it. */
+struct fork *tp_fork_peek(struct worker *victim);
+struct work tp_fork_take(struct worker *victim, struct worker *thief);
+void tp_fork_finish(struct worker *victim, size_t index);
+
+/* Anyone: whether there may be a fork to steal. With top at split, a private one could be in the
+ * owner's store buffer, so the answer is yes until tp_forks_force has settled it. */
+static inline bool forks_exhausted(struct forks *forks) { return atomic_load(&forks->top) >= atomic_load(&forks->split); }
+static inline bool forks_offered(struct forks *forks) { return atomic_load(&forks->top) < atomic_load(&forks->bottom); }
+
+/* Anyone: whether the oldest fork is public. It is certain only under the lock. */
+static inline bool forks_stealable(struct forks *forks) { return forks_offered(forks) && !forks_exhausted(forks); }
+
+#endif

@@ -1,0 +1,85 @@
+#include "pool.h"
+
+void tp_idle_init(struct pool *pool) { list_init(&pool->idle.sleepers); }
+
+void tp_search_begin(struct worker *worker) {
+    if (worker->idle.searching) return;
+    worker->idle.searching = true;
+    atomic_fetch_add(&worker->pool->idle.searchers, 1);
+}
+
+bool tp_search_end(struct worker *worker) {
+    if (!worker->idle.searching) return false;
+    worker->idle.searching = false;
+    return atomic_fetch_sub(&worker->pool->idle.searchers, 1) == 1;
+}
+
+/* ---- Sleepers ---- */
+
+static struct worker *sleeper_at(struct link *link) { return container_of(link, struct worker, idle.place); }
+
+void tp_sleeper_add(struct worker *worker, bool dozes) {
+    struct link *sleepers = &worker->pool->idle.sleepers;
+    tp_assert(worker->state.now == IDLE && !worker->idle.searching);
+    list_append(dozes ? sleepers->next : sleepers, &worker->idle.place);
+}
+
+void tp_sleeper_remove(struct worker *worker) {
+    tp_assert(worker->state.now == IDLE);
+    list_remove(&worker->idle.place);
+    if (load_relaxed(&worker->pool->doze.dozer) == worker) tp_doze_end(worker->pool);
+}
+
+struct worker *tp_sleeper_near(struct pool *pool, int cpu) {
+    struct link *sleepers = &pool->idle.sleepers;
+    struct link *node = sleepers->prev;
+    for (int i = 0; cpu >= 0 && i < CANDIDATES && node != sleepers; i++, node = node->prev)
+        if (sleeper_at(node)->block.cpu == cpu) return sleeper_at(node);
+    return list_empty(sleepers) ? NULL : sleeper_at(sleepers->prev);
+}
+
+/* ---- Running dry ---- */
+
+/* Both sums only grow, and an entry is counted in before it can end. Reading the ends first thus
+ * makes equality mean that nothing was outstanding at an instant in between. */
+bool tp_pool_is_idle(struct pool *pool) {
+    tpool_t *root = &pool->root;
+    assert_locked(pool);
+    if (root->view.load > 0) return false;
+    uint64_t ended = tp_total(root, COUNT_ENDED);
+    return ended == tp_total(root, COUNT_SPAWNED) + atomic_load(&root->queue.pushed);
+}
+
+void tp_await_idle(struct pool *pool) { set_hint(&pool->idle.awaited, true); }
+
+void tp_notice_idle(struct pool *pool) {
+    if (!load_relaxed(&pool->idle.awaited) || !tp_pool_is_idle(pool)) return;
+    notices_trip_all(&pool->idle.waiters, tp_due(pool));
+    bool closed = load_relaxed(&pool->root.admission.closed);
+    if (closed && pool->idle.event_loop != OUT_OF_EVENT_LOOP) return; /* it may yet submit from inside */
+    set_hint(&pool->idle.awaited, false);
+    if (!closed) return;
+    pool->idle.drained = true;
+    tp_threads_withdraw_requests(pool);
+    list_each (node, &pool->idle.sleepers) {
+        tp_sleeper_remove(sleeper_at(node));
+        tp_set_state(sleeper_at(node), IDLE, STOPPING);
+        tp_wake_at_unlock(sleeper_at(node));
+    }
+}
+
+/* ---- A lane's event loop ---- */
+
+bool tp_event_loop_enter(struct pool *pool) {
+    bool enters = !load_relaxed(&pool->root.admission.closed) || !tp_pool_is_idle(pool);
+    if (enters) pool->idle.event_loop = ASLEEP_IN_EVENT_LOOP;
+    return enters;
+}
+
+/* Under the lock, so that the call cannot come after the lane has stopped. */
+void tp_event_loop_wake(struct pool *pool) {
+    pool->idle.event_loop = LEAVING_EVENT_LOOP;
+    pool->config.wake(pool->config.hook_arg);
+}
+
+void tp_event_loop_leave(struct pool *pool) { pool->idle.event_loop = OUT_OF_EVENT_LOOP; }

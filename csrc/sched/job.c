@@ -1,0 +1,233 @@
+#include "pool.h"
+
+enum { SECOND_BLOCK_JOBS = 32, LATER_BLOCK_JOBS = 128 };
+
+/* A job's state: claimed, or else who submitted it. */
+enum { JOB_CLAIMED, JOB_FROM_OUTSIDE };
+
+struct job {
+    tpool_task_t task; /* fixed */
+    _Atomic uint64_t state;
+};
+
+struct job_block {
+    _Atomic int refs; /* one for each ticket, made or yet to be, and one for the group */
+    int capacity;     /* fixed, like group */
+    int used;         /* group lock, like the next three */
+    int first, end;   /* the jobs outside this range are claimed */
+    struct link link;
+    tpool_group_t *group;
+    struct job jobs[];
+};
+
+static struct job_block *block_at(struct link *link) { return container_of(link, struct job_block, link); }
+
+static void release_block(struct job_block *block, int refs) {
+    if (atomic_fetch_sub(&block->refs, refs) == refs) free(block);
+}
+
+static void attach_block(tpool_group_t *group, struct job_block *block, int capacity, int refs) {
+    *block = (struct job_block){.refs = capacity + refs, .capacity = capacity, .group = group};
+    list_append(&group->blocks, &block->link);
+}
+
+static void detach_block(struct job_block *block) {
+    list_remove(&block->link);
+    release_block(block, 1 + block->capacity - block->used);
+}
+
+/* ---- Groups ---- */
+
+/* A group lies behind its first block, of one job, so that a future needs one allocation. */
+enum { FIRST_BLOCK_SIZE = sizeof(struct job_block) + sizeof(struct job) };
+
+tpool_group_t *tp_group_new(tpool_t *executor, enum purpose purpose) {
+    struct job_block *first = malloc(FIRST_BLOCK_SIZE + sizeof(tpool_group_t));
+    if (!first) return NULL;
+    tpool_group_t *group = (tpool_group_t *)((char *)first + FIRST_BLOCK_SIZE);
+    *group = (tpool_group_t){.purpose = purpose, .executor = executor};
+    list_init(&group->blocks);
+    attach_block(group, first, 1, 2);
+    return group;
+}
+
+/* Tells the waiters if every job has ended, and frees the group if nobody needs it any more. */
+static void settle_unlock(tpool_group_t *group) {
+    struct notices due = {0};
+    bool over = load_relaxed(&group->unfinished) == 0;
+    bool unused = over && group->dropped;
+    if (over) notices_trip_all(&group->waiters, &due);
+    unlock(&group->lock);
+    notices_fire(due);
+    if (!unused) return;
+    list_each (node, &group->blocks) detach_block(block_at(node));
+    release_block((struct job_block *)((char *)group - FIRST_BLOCK_SIZE), 1);
+}
+
+void tp_group_drop(tpool_group_t *group) {
+    lock(&group->lock);
+    group->dropped = true;
+    settle_unlock(group);
+}
+
+void tp_group_refuse(tpool_group_t *group) {
+    lock(&group->lock);
+    store_relaxed(&group->refuses, true);
+    unlock(&group->lock);
+}
+
+bool tp_group_notify(tpool_group_t *group, tpool_notice_t *notice) {
+    lock(&group->lock);
+    bool waits = load_relaxed(&group->unfinished) > 0;
+    if (waits) notices_arm(&group->waiters, notice);
+    unlock(&group->lock);
+    return waits;
+}
+
+bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct notices *due) {
+    lock(&group->lock);
+    bool armed = notice->armed;
+    if (due)
+        notices_trip(&group->waiters, notice, due);
+    else
+        notices_disarm(&group->waiters, notice);
+    unlock(&group->lock);
+    return armed;
+}
+
+/* ---- Jobs ---- */
+
+static uint64_t name_of_task(const struct worker *worker) {
+    return load_relaxed(&worker->run.serial) << 20 | (uint64_t)worker->thread.id << 1;
+}
+
+static bool is_claimed(const struct job *job) { return load_relaxed(&job->state) == JOB_CLAIMED; }
+
+static TP_SLOW struct job_block *add_block(tpool_group_t *group, int capacity) {
+    struct job_block *block = malloc(sizeof *block + (size_t)capacity * sizeof(struct job));
+    if (!block) return NULL;
+    /* A group that nobody waits for would otherwise keep every block. */
+    list_each (node, &group->blocks) {
+        if (load_acquire(&block_at(node)->refs) > (block_at(node)->capacity == 1 ? 2 : 1)) break;
+        detach_block(block_at(node));
+    }
+    attach_block(group, block, capacity, 1);
+    return block;
+}
+
+int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, struct entry *ticket) {
+    lock(&group->lock);
+    int error = load_relaxed(&group->refuses) ? ECANCELED : 0;
+    struct job_block *block = block_at(group->blocks.prev);
+    if (!error && block->used == block->capacity)
+        error = (block = add_block(group, block->capacity == 1 ? SECOND_BLOCK_JOBS : LATER_BLOCK_JOBS)) ? 0 : ENOMEM;
+    if (!error) {
+        if (block->first == block->end) block->first = block->used;
+        struct job *job = &block->jobs[block->used];
+        block->end = ++block->used;
+        job->task = *task;
+        atomic_init(&job->state, inside ? name_of_task(inside) : JOB_FROM_OUTSIDE);
+        *ticket = (struct entry){.job = job, .block = block, .flags = ENTRY_TICKET};
+        store_relaxed(&group->may_have_unclaimed, true); /* first: a waiter that sees the job may claim it */
+        atomic_fetch_add(&group->unfinished, 1);
+        store_release(&group->used, true);
+    }
+    unlock(&group->lock);
+    return error;
+}
+
+/* With the group's lock held: the oldest or the newest job that was unclaimed a moment ago, or NULL. */
+static struct job *find_unclaimed(tpool_group_t *group, bool newest) {
+    for (struct link *node = newest ? group->blocks.prev : group->blocks.next, *next; node != &group->blocks;
+         node = next) {
+        struct job_block *block = block_at(node);
+        next = newest ? node->prev : node->next;
+        for (; block->first < block->end; newest ? block->end-- : block->first++) {
+            struct job *job = &block->jobs[newest ? block->end - 1 : block->first];
+            if (!is_claimed(job)) return job;
+        }
+        if (node != group->blocks.prev) detach_block(block); /* the last is kept for the next jobs */
+    }
+    store_relaxed(&group->may_have_unclaimed, false);
+    return NULL;
+}
+
+bool tp_group_has_unclaimed(tpool_group_t *group) {
+    if (!load_relaxed(&group->may_have_unclaimed)) return false;
+    lock(&group->lock);
+    bool found = find_unclaimed(group, true);
+    unlock(&group->lock);
+    return found;
+}
+
+bool tp_group_has_anothers(tpool_group_t *group, const struct worker *worker) {
+    bool found = false;
+    lock(&group->lock);
+    list_each (node, &group->blocks) {
+        for (int i = block_at(node)->first; i < block_at(node)->end; i++) {
+            uint64_t state = load_relaxed(&block_at(node)->jobs[i].state);
+            found |= state != JOB_CLAIMED && state != name_of_task(worker);
+        }
+    }
+    unlock(&group->lock);
+    return found;
+}
+
+/* Makes entry the job's task, which has a place to give up if it came from outside. */
+static bool claim_job(struct job *job, struct entry *entry) {
+    uint64_t state = atomic_exchange(&job->state, JOB_CLAIMED);
+    entry->task = job->task;
+    entry->flags = (entry->flags & ~(uintptr_t)ENTRY_TICKET) | (state == JOB_FROM_OUTSIDE ? ENTRY_OUTSIDE : 0);
+    return state != JOB_CLAIMED;
+}
+
+tpool_group_t *tp_job_redeem(struct entry *entry, tpool_t *executor, struct worker *worker) {
+    struct job_block *block = entry->block;
+    tpool_group_t *group = claim_job(entry->job, entry) ? block->group : NULL;
+    if (!group) tp_count(worker, executor, COUNT_STALE, -1);
+    release_block(block, 1);
+    return group;
+}
+
+bool tp_job_claim(tpool_group_t *group, bool newest, struct worker *worker, struct entry *entry) {
+    struct job *job;
+    entry->flags = 0;
+    lock(&group->lock);
+    while ((job = find_unclaimed(group, newest)) && !claim_job(job, entry)) tp_race_point();
+    unlock(&group->lock);
+    if (job) tp_count(worker, group->executor, COUNT_STALE, 1);
+    return job;
+}
+
+void tp_job_started(tpool_group_t *group, const struct worker *runner) {
+    if (group->purpose == GROUP_OF_ONE) store_release(&group->runner, runner);
+}
+
+void tp_job_finish(tpool_group_t *group, int outcome) {
+    if (unlikely(outcome)) atomic_compare_exchange_strong(&group->outcome, &(int){0}, outcome);
+    for (uint32_t left = load_relaxed(&group->unfinished); left > 1;)
+        if (atomic_compare_exchange_weak(&group->unfinished, &left, left - 1)) return;
+    lock(&group->lock);
+    atomic_fetch_sub(&group->unfinished, 1);
+    settle_unlock(group);
+}
+
+/* ---- Stale tickets ---- */
+
+bool tp_is_stale_or_of(const struct entry *entry, tpool_group_t *group) {
+    return (entry->flags & ENTRY_TICKET) && (entry->block->group == group || is_claimed(entry->job));
+}
+
+static bool release_if_stale(const struct entry *entry) {
+    bool stale = tp_is_stale_or_of(entry, NULL);
+    if (stale) release_block(entry->block, 1);
+    return stale;
+}
+
+TP_SLOW bool tp_drop_stale(tpool_t *executor, bool all) {
+    uint64_t dropped = tp_queue_sift(&executor->queue, all, release_if_stale);
+    if (!dropped) return false;
+    tp_count(NULL, executor, COUNT_STALE, -dropped);
+    if (!is_view(executor)) tp_count(NULL, executor, COUNT_ENDED, dropped);
+    return true;
+}

@@ -1,0 +1,72 @@
+/* Groups, and their jobs: tasks that someone may wait for or cancel. A future is a group of one.
+ *
+ * An entry cannot be taken out of the middle of a deque. So a job stays with its group, and the
+ * queue gets a ticket for it. Whoever first swaps the job's state has claimed it: the ticket's worker,
+ * a waiter that runs it inline, or a cancel. A ticket that lost is stale, and is dropped when it is
+ * met. Jobs come in blocks, each of which lives until its group and its last ticket are done with it. */
+#ifndef TP_JOB_H
+#define TP_JOB_H
+
+#include "line.h"
+
+enum purpose {
+    GROUP_OF_ONE, /* a future or a call */
+    GROUP_OF_MANY,
+    GROUP_BROADCAST, /* each job is for one worker alone */
+};
+
+/* Under lock unless noted. It lives until its handle is dropped and its jobs have ended. */
+struct tpool_group {
+    struct lock lock;
+    _Atomic uint32_t unfinished; /* it reaches 0 only under lock */
+    _Atomic bool may_have_unclaimed, used, refuses; /* also read without the lock */
+    bool dropped;
+    _Atomic int outcome;  /* why a job was first cancelled */
+    enum purpose purpose; /* fixed */
+    tpool_t *executor;    /* fixed; kept alive by a ticket or by the handle's owner */
+    struct link blocks;   /* oldest first */
+    struct notices waiters;
+    _Atomic(const struct worker *) runner; /* in a group of one; written by that worker */
+    struct group_line line;
+};
+
+/* NULL if there is no memory. */
+tpool_group_t *tp_group_new(tpool_t *executor, enum purpose purpose);
+void tp_group_drop(tpool_group_t *group);
+
+/* Refuses later jobs. */
+void tp_group_refuse(tpool_group_t *group);
+
+/* Has notice fire when no job is unfinished; false if none is. */
+bool tp_group_notify(tpool_group_t *group, tpool_notice_t *notice);
+
+/* Takes that notice back, and moves it to due unless that is NULL. false if it is too late. */
+bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct notices *due);
+
+bool tp_group_has_unclaimed(tpool_group_t *group);
+
+/* Whether one of those was not submitted by the worker's present task. */
+bool tp_group_has_anothers(tpool_group_t *group, const struct worker *worker);
+
+/* Adds a job, and writes the ticket that the caller must then queue; 0, ECANCELED or ENOMEM. inside
+ * is the submitter's worker, or NULL for an outside submit, whose job has a place until it is claimed. */
+int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, struct entry *ticket);
+
+/* Uses up a ticket. If that claims the job, it returns the group, and the entry becomes the job's task. */
+tpool_group_t *tp_job_redeem(struct entry *entry, tpool_t *executor, struct worker *worker);
+
+/* Claims the oldest or the newest job without its ticket. */
+bool tp_job_claim(tpool_group_t *group, bool newest, struct worker *worker, struct entry *entry);
+
+void tp_job_started(tpool_group_t *group, const struct worker *runner);
+
+/* Ends a claimed job. outcome is 0, or why it was cancelled. */
+void tp_job_finish(tpool_group_t *group, int outcome);
+
+/* Whether entry is a stale ticket or one of group's; group may be NULL. */
+bool tp_is_stale_or_of(const struct entry *entry, tpool_group_t *group);
+
+/* With tail_lock held: drops the stale tickets at the end of executor's queue, or all. true if there were any. */
+bool tp_drop_stale(tpool_t *executor, bool all);
+
+#endif

@@ -1,0 +1,51 @@
+/* The line for permits. In it are returners, and groups whose jobs a blocked task waits for. It needs the pool lock. */
+#ifndef TP_LINE_H
+#define TP_LINE_H
+
+#include "watch.h"
+
+struct place_in_line {
+    struct link link;
+    int64_t since;
+    enum overdue overdue;
+};
+
+struct pool_line {
+    struct link returners, awaited; /* oldest first */
+    struct link helpers;            /* sleeping waiters that may turn out to be the only ones who can run a job */
+    bool any_overdue;               /* among awaited */
+};
+
+struct worker_line {
+    struct place_in_line place; /* as a returner */
+    struct link helper;
+    tpool_group_t *group; /* that the helper waits for, and its notice there */
+    tpool_notice_t *notice;
+};
+
+struct group_line {
+    struct place_in_line place;
+    int waiters; /* the blocked tasks that put it there */
+};
+
+void tp_line_init(struct pool *pool);
+
+/* Gives a blocked worker a permit and its running slots if they are free; or else makes it a returner. */
+bool tp_reclaim_or_queue(struct worker *worker);
+
+/* Gives a returner the free permit and its running slots, and wakes it. */
+void tp_line_grant(struct worker *returner);
+
+/* A task, of any pool, sleeps with a notice on a group of this pool; and wakes. If it helps, then the
+ * notice fires early when there is something that only it can run. */
+void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps);
+void tp_line_end_await(tpool_group_t *group, struct worker *worker);
+void tp_line_recall_helpers(struct pool *pool);
+
+/* Counts an overdraft, if a waiter in view that now gets its permit needs one, and ends its being overdue. */
+void tp_line_use_overdraft(struct pool *pool, tpool_t *view, struct place_in_line *place);
+
+/* Asks the watch who is overdue. */
+void tp_line_review(struct pool *pool);
+
+#endif

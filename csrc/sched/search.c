@@ -1,0 +1,188 @@
+#include "pool.h"
+
+enum {
+    /* A worker prefers its newest task, which could starve all others. So it takes a fair turn
+     * this often; a prime, so as not to fall in step with the work. */
+    TASKS_PER_FAIR_TURN = 31,
+    FAIR_TURNS_PER_ROUND = 8, /* each round ends with a steal, which costs the most */
+    MAX_RELAXES_PER_LOOK = 32,
+};
+
+static bool must_yield(const struct worker *worker) { return load_relaxed(&worker->pool->dispatch.yield_wanted); }
+
+/* Whether the worker has reason to look further than where its last task came from. */
+static bool is_called_away(const struct worker *worker) {
+    return worker->permit->search.until_fair_turn <= 0 || must_yield(worker) ||
+           load_relaxed(&worker->inbox.has_broadcast);
+}
+
+/* ---- The sources of work. Each gets a work whose kind is WORK_ENTRY. ---- */
+
+static bool from_own_deque(struct worker *worker, struct work *work) {
+    if (deque_pop(&worker->permit->deque, ENTRY_WORDS, work->entry.words)) return true;
+    tp_doze_note_emptied(worker->permit);
+    return false;
+}
+
+static bool from_queue(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    struct queue *queue = &pool->root.queue;
+    /* Long tasks gain nothing from a share, and without one they start in order, as a lane's must. */
+    if (is_lane(pool)) return tp_queue_pop(queue, &work->entry);
+    if (queue_length(queue) == 0) return false;
+    if (!worker->search.has_short_tasks) return tp_queue_pop(queue, &work->entry);
+    int shares = load_relaxed(&pool->doze.dozer) ? 1 : limit_of(&pool->root);
+    return tp_queue_pop_share(queue, &work->entry, &worker->permit->deque, (uint64_t)shares);
+}
+
+static bool steal_work(struct worker *worker, struct work *work, bool force) {
+    if (!worker->search.random) worker->search.random = (uint32_t)worker->thread.id * 2654435761U; /* odd, so not 0 */
+    return tp_steal(worker, work, next_random(&worker->search.random), force);
+}
+
+static bool from_others(struct worker *worker, struct work *work) { return steal_work(worker, work, false); }
+
+static bool from_views(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    if (!atomic_load(&pool->view.any_ready)) return false;
+    tp_pool_lock(pool);
+    bool found = tp_view_pick(&pool->root, worker, &work->entry);
+    tp_dispatch_unlock(pool);
+    return found;
+}
+
+/* The views and the pool's own work alternate. */
+static bool from_views_unless_last(struct worker *worker, struct work *work) {
+    return !worker->search.left_view && !worker->idle.searching && from_views(worker, work);
+}
+
+/* After a view's task: that view's next, without the pool lock, while nothing else wants the slots. Or else
+ * gives the slots back, and takes any view's task under the same lock, before dispatch would wake a worker for it. */
+static bool from_last_view(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    tpool_t *view = worker->view.current;
+    worker->search.left_view = view;
+    if (!view) return false;
+    bool busy = is_called_away(worker) || deque_size(&worker->permit->deque) > 0 || queue_length(&pool->root.queue) > 0;
+    if (!busy && worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_queue_pop(&view->queue, &work->entry))
+        return true;
+    tp_offer_half_room(view);
+    tp_pool_lock(pool);
+    tp_slots_give(worker, SLOTS_ALL);
+    bool found = !tp_dispatch_returners(pool) && !busy && !must_yield(worker) &&
+                 tp_view_pick(&pool->root, worker, &work->entry);
+    if (!found && !busy) tp_search_begin(worker); /* it searches next or parks, so nobody need be woken in its stead */
+    tp_dispatch_unlock(pool);
+    return found;
+}
+
+static bool from_event_loop(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    if (!pool->config.wake) return false;
+    tp_pool_lock(pool);
+    bool entered = tp_event_loop_enter(pool);
+    tp_dispatch_unlock(pool);
+    if (entered) *work = (struct work){{.task = {pool->config.sleep, pool->config.hook_arg}}, .kind = WORK_EVENT_LOOP};
+    return entered;
+}
+
+static bool from_fair_turn(struct worker *worker, struct work *work) {
+    struct permit *permit = worker->permit;
+    struct pool *pool = worker->pool;
+    if (permit->search.until_fair_turn > 0) return false;
+    permit->search.until_fair_turn = TASKS_PER_FAIR_TURN;
+    tp_offer_half_room(&pool->root);
+
+    int64_t now = tp_coarse_now();
+    worker->search.has_short_tasks = now == worker->search.fair_turn_at;
+    worker->search.fair_turn_at = now;
+    tp_note_time(worker, now);
+
+    if (pool->config.wake) return from_event_loop(worker, work);
+    unsigned turn = ++permit->search.fair_turns % FAIR_TURNS_PER_ROUND;
+    uint64_t spawned = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
+    if (turn == 0) {
+        permit->search.spawned_at_round = spawned;
+        return from_others(worker, work);
+    }
+    /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
+    if (spawned == permit->search.spawned_at_round) return false;
+    struct queue *queue = &pool->root.queue;
+    return turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, &work->entry) : tp_steal_entry(permit, &work->entry);
+}
+
+static bool from_anywhere(struct worker *worker, struct work *work) {
+    return from_own_deque(worker, work) || from_queue(worker, work) || from_others(worker, work) ||
+           from_views(worker, work);
+}
+
+/* Spinners may have half of the CPUs, and so none of a single one. And while work comes from
+ * outside, its submitter needs one too. */
+static bool has_cpu_to_spare(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    uint64_t pushed = load_relaxed(&pool->root.queue.pushed);
+    bool fed = pushed != worker->search.pushed_seen;
+    worker->search.pushed_seen = pushed;
+    return 2 * load_relaxed(&pool->idle.searchers) <= pool->cpus && !(fed && load_relaxed(&pool->dispatch.cpus_filled));
+}
+
+static bool from_spinning(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    tp_search_begin(worker);
+    if (atomic_load(&pool->idle.awaited)) tp_dispatch(pool); /* rather than after the spin */
+    if (!has_cpu_to_spare(worker)) {
+        tp_doze_note_crowded(worker);
+        return false;
+    }
+    /* A look takes cache lines from the threads that make work, so a pool's looks thin out. */
+    int most = is_lane(pool) ? 1 : MAX_RELAXES_PER_LOOK;
+    struct spin spin = {.record = &worker->search.spin};
+    for (int relaxes = 1; spin_pause(&spin, relaxes) && !is_called_away(worker); relaxes = TP_MIN(2 * relaxes, most)) {
+        if (!from_anywhere(worker, work)) continue;
+        spin_paid(&spin);
+        return true;
+    }
+    return false;
+}
+
+/* The look that a searcher owes those who left work for it. It forces out private forks too. */
+static bool from_last_look(struct worker *worker, struct work *work) {
+    return from_anywhere(worker, work) || steal_work(worker, work, true);
+}
+
+/* ---- The order of them ---- */
+
+static bool find_work(struct worker *worker, struct work *work) {
+    if (tp_take_handed(worker, work) || from_last_view(worker, work)) return true;
+    if (must_yield(worker) && !worker->search.just_woken) return false;
+    return tp_take_broadcast(worker, work) || from_views_unless_last(worker, work) || from_fair_turn(worker, work) ||
+           from_anywhere(worker, work) || from_spinning(worker, work) || from_last_look(worker, work);
+}
+
+static TP_SLOW bool search(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    for (worker->search.just_woken = false;; worker->search.just_woken = true) {
+        bool found = worker->permit && find_work(worker, work);
+        /* Submitters wake nobody while there is a searcher, so the last one must look once more: here if
+         * it goes on to run something, and in tp_park otherwise. */
+        bool searched = worker->idle.searching || worker->search.just_woken;
+        bool last = tp_search_end(worker);
+        tp_race_point();
+        if (found && last && atomic_load(&pool->dispatch.wakeable) && tp_work_in_sight(pool)) tp_dispatch(pool);
+        if (searched) tp_note_time(worker, tp_coarse_now());
+        if (found || (worker->permit && from_event_loop(worker, work))) return true;
+        if (!tp_park(worker)) return false;
+    }
+}
+
+bool tp_next_work(struct worker *worker, struct work *work) {
+    struct permit *permit = worker->permit;
+    if (permit) permit->search.until_fair_turn--;
+    work->kind = WORK_ENTRY;
+    bool found = likely(permit && !is_called_away(worker) && !worker->view.current &&
+                        !load_relaxed(&worker->pool->view.any_ready) &&
+                        deque_pop(&permit->deque, ENTRY_WORDS, work->entry.words)) ||
+                 search(worker, work);
+    if (unlikely(!worker->search.has_short_tasks)) tp_note_time(worker, tp_coarse_now());
+    return found;
+}

@@ -1,0 +1,35 @@
+/* Where a worker looks for work, in what order, and for how long. steal.c has its part of this. */
+#ifndef TP_SEARCH_H
+#define TP_SEARCH_H
+
+#include "../base/spin.h"
+#include "inbox.h"
+
+/* The holder's. */
+struct permit_search {
+    int64_t until_fair_turn;
+    unsigned fair_turns;
+    uint64_t spawned_at_round;
+};
+
+/* Own. */
+struct worker_search {
+    bool has_short_tasks; /* its last few dozen took less than a clock tick */
+    bool just_woken;      /* so it looks for work even if its permit is wanted, or queued work would starve */
+    bool left_view;       /* its last task was a view's */
+    int64_t fair_turn_at;
+    uint64_t pushed_seen;
+    uint32_t random;
+    struct spin_record spin;
+};
+
+/* Gets the next piece of work, sleeping until there is one. false if the thread must stop. */
+bool tp_next_work(struct worker *worker, struct work *work);
+
+/* One pass over every victim, from the one at start on. With force, private forks too. */
+bool tp_steal(struct worker *thief, struct work *work, uint32_t start, bool force);
+
+/* Takes the oldest entry of a permit's deque, trying until the deque is seen empty. */
+bool tp_steal_entry(struct permit *permit, struct entry *entry);
+
+#endif

@@ -1,0 +1,206 @@
+#include "pool.h"
+
+#define FIRST_BACKOFF_NS TP_MILLISECOND
+#define LAST_BACKOFF_NS (500 * TP_MILLISECOND)
+
+void tp_threads_init(struct pool *pool, void (*spawn)(struct chore *)) {
+    struct pool_thread *threads = &pool->thread;
+    threads->wanted = threads->permanents_wanted = pool->config.min_threads;
+    threads->unconfigured = threads->unstarted = pool->config.min_threads;
+    threads->spawner.run = spawn;
+    list_init(&threads->spawner.link);
+    list_init(&threads->records);
+    list_init(&threads->unused);
+}
+
+/* The helper is the calling thread's clone, unless tasks run here and may have changed the thread. */
+int tp_threads_get_helper(struct pool *pool) {
+    if (tp_self) {
+        pool->thread.creators_mask = tp_self->pool->thread.creators_mask;
+        pool->thread.helper = tp_helper_retain(tp_self->pool->thread.helper);
+        return 0;
+    }
+    pthread_sigmask(SIG_SETMASK, NULL, &pool->thread.creators_mask);
+    enum helper_use use = is_lane(pool) ? HELPER_OF_LANES : HELPER_OF_POOL;
+    return tp_helper_get(pool->host && !pool->adopted ? HELPER_OF_HOST : use, &pool->thread.helper);
+}
+
+/* ---- Asking for threads ---- */
+
+int tp_threads(const struct pool *pool) { return pool->thread.wanted - pool->state.workers[GONE]; }
+int tp_threads_starting(const struct pool *pool) { return pool->thread.wanted + pool->state.workers[STARTING]; }
+
+void tp_thread_request(struct pool *pool) {
+    if (pool->thread.backing_off) return;
+    if (tp_threads(pool) >= pool->config.max_threads) {
+        tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
+        return;
+    }
+    pool->thread.wanted++;
+    tp_helper_schedule(pool->thread.helper, &pool->thread.spawner, 0);
+}
+
+void tp_threads_withdraw_requests(struct pool *pool) {
+    pool->thread.wanted = 0;
+    notices_trip_all(&pool->thread.watchers, tp_due(pool));
+}
+
+void tp_back_off(struct pool *pool) {
+    struct pool_thread *threads = &pool->thread;
+    if (threads->backing_off) return;
+    threads->backing_off = true;
+    threads->backoff_ns = TP_MIN(TP_MAX(2 * threads->backoff_ns, FIRST_BACKOFF_NS), LAST_BACKOFF_NS);
+    threads->retry_at = tp_now() + threads->backoff_ns;
+    tp_helper_schedule(threads->helper, &threads->spawner, threads->retry_at);
+}
+
+/* ---- Starting and ending ---- */
+
+/* Counts one of the first threads off. */
+static void pass_step(struct pool *pool, int *left, int error) {
+    if (!pool->thread.start_error) pool->thread.start_error = error;
+    if (--*left == 0) notices_trip_all(&pool->thread.watchers, tp_due(pool));
+}
+
+static void end_start(struct pool *pool, bool permanent, int error) {
+    if (permanent)
+        pass_step(pool, &pool->thread.unstarted, error);
+    else if (error)
+        tp_back_off(pool);
+    else
+        pool->thread.backoff_ns = 0;
+}
+
+static struct worker *find_record(struct pool *pool) {
+    if (!list_empty(&pool->thread.unused)) return container_of(pool->thread.unused.next, struct worker, thread.unused);
+    struct worker *worker = tp_alloc_lines(sizeof *worker);
+    if (!worker) return NULL;
+    worker->pool = pool;
+    worker->thread.id = ++pool->thread.last_id;
+    list_init(&worker->thread.unused);
+    list_append(&pool->thread.records, &worker->thread.record);
+    tp_forks_init(worker);
+    return worker;
+}
+
+/* One thread a run of the spawner, so that one pool's burst does not hold up the helper's other chores. */
+struct worker *tp_thread_enlist(struct pool *pool) {
+    struct pool_thread *threads = &pool->thread;
+    if (threads->backing_off && tp_now() >= threads->retry_at) threads->backing_off = false;
+    if (threads->wanted > 1 || threads->backing_off)
+        tp_helper_schedule(threads->helper, &threads->spawner, threads->wanted > 1 ? 0 : threads->retry_at);
+    if (threads->wanted == 0) return NULL;
+    bool permanent = threads->permanents_wanted > 0;
+    threads->permanents_wanted -= permanent;
+    threads->wanted--;
+    struct worker *worker = find_record(pool);
+    if (!worker) {
+        if (permanent) pass_step(pool, &threads->unconfigured, ENOMEM);
+        end_start(pool, permanent, ENOMEM);
+        return NULL;
+    }
+    list_remove(&worker->thread.unused);
+    worker->thread.permanent = permanent;
+    worker->thread.os_id = 0;
+    worker->thread.pinned_cpu = -1;
+    tp_set_state(worker, GONE, STARTING);
+    tp_note_time(worker, tp_coarse_now());
+    tp_pool_hold(pool);
+    return worker;
+}
+
+void tp_thread_configured(struct worker *worker, int os_id, clockid_t cpu_clock, int error) {
+    worker->thread.os_id = os_id;
+    worker->thread.cpu_clock = cpu_clock;
+    if (worker->thread.permanent) pass_step(worker->pool, &worker->pool->thread.unconfigured, error);
+}
+
+void tp_thread_started(struct worker *worker) {
+    end_start(worker->pool, worker->thread.permanent, 0);
+    tp_set_state(worker, STARTING, IDLE);
+}
+
+void tp_thread_gone(struct worker *worker, int error) {
+    struct pool *pool = worker->pool;
+    if (error) end_start(pool, worker->thread.permanent, error);
+    tp_set_state(worker, error ? STARTING : STOPPING, GONE);
+    list_append(&pool->thread.unused, &worker->thread.unused);
+    if (tp_threads(pool) == 0) notices_trip_all(&pool->thread.watchers, tp_due(pool));
+}
+
+bool tp_become_zombie(struct pool *pool, pthread_t *before) {
+    bool had_zombie = pool->thread.has_zombie;
+    *before = pool->thread.zombie;
+    pool->thread.zombie = pthread_self();
+    pool->thread.has_zombie = true;
+    return had_zombie;
+}
+
+/* ---- The calling thread's settings ---- */
+
+int tp_thread_apply_settings(const struct pool *pool) {
+    const tpool_config_t *config = &pool->config;
+    /* The main thread's name is the process's, so an adopted thread's changes only on request. */
+    if (config->name || !pool->adopted) tp_set_thread_name(config->name ? config->name : "tpool");
+    int error = config->cpu_count ? tp_set_thread_cpus(config->cpus, config->cpu_count) : 0;
+    return error || !config->nice ? error : tp_set_thread_nice(config->nice);
+}
+
+void tp_thread_follow_permit(struct worker *worker) {
+    const tpool_config_t *config = &worker->pool->config;
+    if (!config->cpu_per_permit) return;
+    int cpu = config->cpus[(size_t)worker->permit->index % config->cpu_count];
+    /* The set was valid when the thread started. If the CPU has gone since, the thread stays put. */
+    if (cpu != worker->thread.pinned_cpu && tp_set_thread_cpus(&cpu, 1) == 0) worker->thread.pinned_cpu = cpu;
+}
+
+/* The host handles signals on every thread. They are open only while its frame is there: without it,
+ * the host would treat the thread as foreign, and let a signal that it ignores kill the process. */
+void tp_thread_set_host(struct worker *worker, uintptr_t handle) {
+    worker->thread.host_handle = handle;
+    if (handle)
+        pthread_sigmask(SIG_SETMASK, &worker->pool->thread.creators_mask, &worker->thread.mask_without_host);
+    else
+        pthread_sigmask(SIG_SETMASK, &worker->thread.mask_without_host, NULL);
+}
+
+/* ---- The end of the pool ---- */
+
+/* With joins, waits for the zombie and the helper to end. */
+static void let_threads_go(struct pool *pool, bool joins) {
+    tp_pool_lock(pool);
+    struct helper *helper = pool->thread.helper;
+    bool had_zombie = pool->thread.has_zombie;
+    pool->thread.helper = NULL;
+    pool->thread.has_zombie = false;
+    tp_pool_unlock(pool);
+    if (had_zombie) (void)(joins ? pthread_join(pool->thread.zombie, NULL) : pthread_detach(pool->thread.zombie));
+    if (!helper) return;
+    tp_helper_forget(helper, &pool->watch.chore);
+    tp_helper_forget(helper, &pool->thread.spawner);
+    tp_helper_release(helper, joins);
+}
+
+void tp_threads_join(struct pool *pool) {
+    lock(&pool->thread.join_lock);
+    let_threads_go(pool, true);
+    unlock(&pool->thread.join_lock);
+}
+
+void tp_pool_hold(struct pool *pool) { atomic_fetch_add(&pool->thread.holds, 1); }
+
+void tp_pool_drop(struct pool *pool) {
+    if (atomic_fetch_sub(&pool->thread.holds, 1) != 1) return;
+    let_threads_go(pool, false);
+    list_each (node, &pool->thread.records) {
+        struct worker *worker = container_of(node, struct worker, thread.record);
+        free(worker->fork.stack);
+        free(worker->inbox.broadcasts.ring);
+        free(worker);
+    }
+    tp_permits_free(pool);
+    free(pool->root.queue.ring);
+    free(pool->timeline.ring);
+    free(pool->cpu_list);
+    free(pool);
+}

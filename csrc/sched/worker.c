@@ -1,0 +1,105 @@
+#include "pool.h"
+
+#include <unistd.h>
+
+static void finish_work(struct worker *worker, enum counter as) {
+    struct pool *pool = worker->pool;
+    tp_finish(worker, as);
+    if (likely(!pool->config.wake) || worker->run.ending.is_task) return;
+    tp_pool_lock(pool);
+    tp_event_loop_leave(pool);
+    tp_dispatch_unlock(pool);
+}
+
+TP_HOT tp_step_t tp_serve(struct worker *worker, enum counter last_as) {
+    struct pool *pool = worker->pool;
+    if (executor_of(worker)) finish_work(worker, last_as);
+    for (struct work work; tp_next_work(worker, &work);) {
+        if (!tp_begin(worker, worker->view.current ? worker->view.current : &pool->root, &work)) continue;
+        const tpool_task_t *task = &work.entry.task;
+        if (!task->fn) return (tp_step_t){work.kind == WORK_EVENT_LOOP ? TP_EVENT_LOOP : TP_RUN, 0, (uintptr_t)task->arg};
+        if (unlikely(pool->host)) tp_driver = NULL; /* the host has no more stake in the thread until it is back */
+        tp_run_native(worker, task);
+        if (is_inherited(pool)) break;
+        finish_work(worker, COUNT_COMPLETED);
+    }
+    return (tp_step_t){TP_DONE};
+}
+
+int tp_live(struct worker *worker, int (*started)(void *arg), void *arg) {
+    const struct pool *pool = worker->pool;
+    int error = pool->config.on_start ? pool->config.on_start(pool->config.hook_arg) : 0;
+    if (error || is_inherited(pool)) return error ? error : ESHUTDOWN;
+    if (started) error = started(arg);
+    if (!error) tp_serve(worker, COUNT_COMPLETED);
+    if (is_inherited(pool)) return ESHUTDOWN;
+    if (pool->config.on_stop) pool->config.on_stop(pool->config.hook_arg);
+    return error;
+}
+
+static int configure(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    tp_self = worker;
+    clockid_t cpu_clock;
+    int error = pthread_getcpuclockid(pthread_self(), &cpu_clock);
+    if (!error && !pool->host_configures) error = tp_thread_apply_settings(pool);
+    if (is_lane(pool)) tp_occupy_lane(worker);
+    int os_id = tp_thread_id();
+    tp_pool_lock(pool);
+    tp_thread_configured(worker, os_id, cpu_clock, error);
+    tp_pool_unlock(pool);
+    return error;
+}
+
+int tp_adopt(struct pool *pool) {
+    tp_pool_lock(pool);
+    struct worker *worker = tp_thread_enlist(pool);
+    tp_pool_unlock(pool);
+    int error = worker ? configure(worker) : ENOMEM;
+    if (error && worker) tp_leave(worker, error, false);
+    return error;
+}
+
+void tp_leave(struct worker *worker, int error, bool joinable) {
+    struct pool *pool = worker->pool;
+    tp_self = NULL;
+    tp_driver = NULL;
+    pthread_t zombie;
+    tp_pool_lock(pool);
+    tp_thread_gone(worker, error);
+    bool joins = joinable && tp_become_zombie(pool, &zombie);
+    tp_dispatch_unlock(pool);
+    if (joins) pthread_join(zombie, NULL);
+    tp_pool_drop(pool);
+}
+
+static void *thread_main(void *arg) {
+    struct worker *worker = arg;
+    struct pool *pool = worker->pool;
+    int error = configure(worker);
+    if (!error && pool->host) {
+        error = pool->host->reside(pool->host_handle);
+    } else if (!error) {
+        tp_set_worker_signals(&pool->thread.creators_mask);
+        error = tp_live(worker, NULL, NULL);
+    }
+    if (is_inherited(pool)) _exit(0); /* a child has returned from the task that forked it */
+    tp_leave(worker, error, true);
+    return NULL;
+}
+
+void tp_spawn(struct chore *chore) {
+    struct pool *pool = container_of(chore, struct pool, thread.spawner);
+    tp_pool_lock(pool);
+    struct worker *worker = tp_thread_enlist(pool);
+    tp_dispatch_unlock(pool);
+
+    pthread_t thread;
+    int error = worker ? tp_start_thread(&thread, pool->config.stack_size, thread_main, worker) : 0;
+    if (!error) return;
+    tp_pool_lock(pool);
+    tp_thread_configured(worker, 0, 0, error);
+    tp_thread_gone(worker, error);
+    tp_dispatch_unlock(pool);
+    tp_pool_drop(pool);
+}

@@ -1,0 +1,96 @@
+/* Calls and broadcasts: a group that is made, waited for and dropped in one go. */
+#include "work.h"
+
+static void end_call(struct wait *wait) {
+    if (wait->worker && wait->group->purpose == GROUP_OF_ONE) tp_cycle_leave(wait->worker);
+    tp_group_drop(wait->group);
+}
+
+static void await_jobs(struct wait *wait);
+
+static void after_jobs(struct wait *wait) {
+    if (wait->result != ETIMEDOUT) {
+        end_call(wait);
+        return;
+    }
+    wait->result = 0;
+    wait->interrupted = false;
+    tpool_group_cancel(wait->group);
+    await_jobs(wait);
+}
+
+static void await_jobs(struct wait *wait) {
+    tp_wait_for_group(wait, wait->group);
+    wait->then = after_jobs;
+}
+
+static void after_submit(struct wait *wait) { (wait->result ? end_call : await_jobs)(wait); }
+
+/* ---- Calls ---- */
+
+static bool has_run(struct wait *wait) { return !wait->helps; }
+
+static bool begin_call(struct wait *wait, struct work *work) {
+    wait->helps = false;
+    *work = (struct work){{.task = wait->task}, .kind = WORK_CALL};
+    return tp_begin(wait->worker, wait->executor, work);
+}
+
+void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+    static const struct awaitable inline_call = {.is_over = has_run, .help = begin_call};
+    struct worker *worker = task_worker();
+    int error = in_hook_of(executor) ? EDEADLK : EBUSY;
+    tp_wait_aim(wait, NULL, executor, NULL);
+    if (worker && worker->pool == executor->pool) error = tp_scope_enter(worker, executor, &wait->scope, true);
+    if (!error) {
+        wait->kind = &inline_call;
+        wait->helps = true;
+        wait->task = *task;
+        return;
+    }
+    tpool_group_t *call = error == EBUSY ? tp_group_new(executor, GROUP_OF_ONE) : NULL;
+    wait->result = !call ? (error == EBUSY ? ENOMEM : error) : worker ? tp_cycle_enter(worker, call) : 0;
+    if (wait->result) {
+        if (call) tp_group_drop(call);
+        return;
+    }
+    tp_wait_for_room(wait, executor, call, task);
+    wait->then = after_submit;
+}
+
+int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
+    struct wait wait = {.result = fn ? check_handle(executor) : EINVAL};
+    if (!wait.result) tp_wait_for_call(&wait, executor, &(tpool_task_t){.fn = fn, .arg = arg});
+    return tp_wait(&wait);
+}
+
+/* ---- Broadcasts ---- */
+
+/* A thread that is still starting may fail to, and then would never run its share. */
+static int post_to_all(tpool_group_t *group, const tpool_task_t *task) {
+    tpool_t *root = group->executor;
+    tp_pool_lock(root->pool);
+    int error = load_relaxed(inside_worker(root) ? &root->admission.cancelling : &root->admission.closing) ? ESHUTDOWN : 0;
+    list_each (node, &root->pool->thread.records) {
+        struct worker *worker = container_of(node, struct worker, thread.record);
+        enum state state = worker->state.now;
+        if (state == GONE || state == STARTING || state == STOPPING) continue;
+        if (error || (error = tp_post_broadcast(worker, group, task))) break;
+        if (state == IDLE) tp_call_sleeper(worker);
+    }
+    tp_dispatch_unlock(root->pool);
+    return error;
+}
+
+void tp_wait_for_broadcast(struct wait *wait, tpool_t *pool, const tpool_task_t *task) {
+    wait->group = in_hook_of(pool) ? NULL : tp_group_new(pool, GROUP_BROADCAST);
+    wait->result = wait->group ? post_to_all(wait->group, task) : in_hook_of(pool) ? EDEADLK : ENOMEM;
+    if (wait->group) await_jobs(wait);
+}
+
+int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg) {
+    struct wait wait = {.result = fn && !(pool && is_view(pool)) ? check_handle(pool) : EINVAL};
+    const tpool_task_t task = {.fn = fn, .arg = arg};
+    if (!wait.result) (pool->kind == KIND_LANE ? tp_wait_for_call : tp_wait_for_broadcast)(&wait, pool, &task);
+    return tp_wait(&wait);
+}

@@ -1,0 +1,177 @@
+/* Waiting for an executor, closing it, and cancelling what it holds. */
+#include "work.h"
+
+/* ---- Waiting for what the pool lock guards ---- */
+
+static bool is_idle(tpool_t *executor) {
+    return is_view(executor) ? executor->view.load == 0 : tp_pool_is_idle(executor->pool);
+}
+
+static bool has_stopped(tpool_t *pool) { return pool->pool->idle.drained && tp_threads(pool->pool) == 0; }
+static bool is_configured(tpool_t *pool) { return pool->pool->thread.unconfigured == 0; }
+static bool has_started(tpool_t *pool) { return pool->pool->thread.unstarted == 0; }
+
+static struct notices *waiters_of(const struct wait *wait) {
+    struct pool *pool = wait->executor->pool;
+    if (wait->reached != is_idle) return &pool->thread.watchers;
+    return is_view(wait->executor) ? &wait->executor->view.idle : &pool->idle.waiters;
+}
+
+/* Idleness may be over again by the time that its waiter looks. */
+static bool is_reached(struct wait *wait) {
+    if (wait->woken && wait->reached == is_idle) return true;
+    tp_pool_lock(wait->executor->pool);
+    bool reached = wait->reached(wait->executor);
+    if (reached && wait->reached != is_idle && wait->reached != has_stopped)
+        wait->result = wait->executor->pool->thread.start_error;
+    tp_pool_unlock(wait->executor->pool);
+    return reached;
+}
+
+static bool enlist_in_pool(struct wait *wait) {
+    struct pool *pool = wait->executor->pool;
+    tp_pool_lock(pool);
+    bool enlisted = !wait->reached(wait->executor);
+    if (enlisted) notices_arm(waiters_of(wait), &wait->notice);
+    if (enlisted && waiters_of(wait) == &pool->idle.waiters) tp_await_idle(pool);
+    tp_dispatch_unlock(pool);
+    wait->woken = !enlisted;
+    return enlisted;
+}
+
+static bool withdraw_from_pool(struct wait *wait) {
+    tp_pool_lock(wait->executor->pool);
+    bool disarmed = notices_disarm(waiters_of(wait), &wait->notice);
+    tp_pool_unlock(wait->executor->pool);
+    return disarmed;
+}
+
+static void wait_until(struct wait *wait, tpool_t *executor, bool (*reached)(tpool_t *), void (*then)(struct wait *)) {
+    static const struct awaitable state = {"another executor", is_reached, .enlist = enlist_in_pool,
+                                           .withdraw = withdraw_from_pool};
+    tp_wait_aim(wait, &state, executor, then);
+    wait->reached = reached;
+}
+
+void tp_wait_for_threads(struct wait *wait, tpool_t *pool, bool through_hooks) {
+    wait_until(wait, pool, through_hooks ? has_started : is_configured, NULL);
+}
+
+/* EDEADLK if the executor cannot run dry while the caller waits. */
+static int check_may_wait(const tpool_t *executor) {
+    int error = check_handle(executor);
+    if (error) return error;
+    const struct worker *worker = inside_worker(executor);
+    if (in_hook_of(executor) || (worker && occupies(worker, executor))) return EDEADLK;
+    if (!worker || !tp_holds_slot_for(worker, executor, true)) return 0;
+    tp_pool_lock(executor->pool);
+    bool needs_callers_slot = executor->view.load > 0;
+    tp_pool_unlock(executor->pool);
+    return needs_callers_slot ? EDEADLK : 0;
+}
+
+void tp_wait_for_idle(struct wait *wait, tpool_t *executor) {
+    if ((wait->result = check_may_wait(executor))) return;
+    wait_until(wait, executor, is_idle, NULL);
+    if (executor->pool->cpus > 1) wait->record = &executor->idle_spin;
+}
+
+int tpool_wait(tpool_t *executor) {
+    struct wait wait = {0};
+    tp_wait_for_idle(&wait, executor);
+    return tp_wait(&wait);
+}
+
+/* ---- Closing ---- */
+
+int tpool_begin_close(tpool_t *executor) {
+    int error = check_handle(executor);
+    if (error) return error;
+    tp_pool_lock(executor->pool);
+    if (!load_relaxed(&executor->admission.closed)) {
+        tp_refuse_submits(executor, false);
+        if (!is_view(executor)) tp_await_idle(executor->pool);
+    }
+    tp_dispatch_unlock(executor->pool);
+    return 0;
+}
+
+static void cancel_entries(tpool_t *executor) {
+    struct entry entry;
+    while (tp_queue_pop(&executor->queue, &entry)) tp_cancel_entry(executor, &entry);
+    if (is_view(executor)) return;
+    each_permit (permit, executor->pool) {
+        while (tp_steal_entry(permit, &entry)) tp_cancel_entry(executor, &entry);
+    }
+}
+
+/* An entry that this misses, because a worker has it in hand, is cancelled by that worker. */
+static void cancel_queued(tpool_t *executor) {
+    struct pool *pool = executor->pool;
+    tp_pool_lock(pool);
+    tp_refuse_submits(executor, true);
+    /* Cancel functions run without the lock. The load keeps the walk's view in the tree meanwhile,
+     * and keeps it from being idle until they have run. */
+    tp_view_add_load(executor, 1);
+    for (tpool_t *at = executor, *next; at; at = next) {
+        tp_pool_unlock(pool);
+        cancel_entries(at);
+        tp_pool_lock(pool);
+        next = tp_next_below(at, executor);
+        if (next) tp_view_add_load(next, 1);
+        if (is_view(at)) tp_view_review(at);
+        tp_view_add_load(at, -1);
+    }
+    tp_dispatch_unlock(pool);
+}
+
+static void end_close(struct wait *wait) {
+    if (wait->result == ETIMEDOUT)
+        cancel_queued(wait->executor);
+    else if (!is_view(wait->executor))
+        tp_threads_join(wait->executor->pool);
+}
+
+void tp_wait_for_close(struct wait *wait, tpool_t *executor) {
+    if ((wait->result = check_may_wait(executor))) return;
+    tpool_begin_close(executor);
+    wait_until(wait, executor, is_view(executor) ? is_idle : has_stopped, end_close);
+}
+
+int tpool_shutdown(tpool_t *executor, int64_t timeout_ns) {
+    if (timeout_ns < 0) return EINVAL;
+    struct wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
+    tp_wait_for_close(&wait, executor);
+    return tp_wait(&wait);
+}
+
+int tpool_close(tpool_t *executor) { return tpool_shutdown(executor, TPOOL_FOREVER); }
+
+int tpool_destroy(tpool_t *executor) {
+    int error = tpool_close(executor);
+    if (!error) tpool_release(executor);
+    return error;
+}
+
+/* A view's handle counts as one of its root too, so the pool stays open for it. A task may retain
+ * its executor after the last handle is gone, hence the hold. */
+tpool_t *tpool_retain(tpool_t *executor) {
+    if (!executor) return NULL;
+    if (is_view(executor)) atomic_fetch_add(&executor->handles, 1);
+    if (atomic_fetch_add(&executor->pool->root.handles, 1) == 0) tp_pool_hold(executor->pool);
+    return executor;
+}
+
+void tpool_release(tpool_t *executor) {
+    if (check_handle(executor)) return;
+    struct pool *pool = executor->pool;
+    if (is_view(executor)) {
+        tp_pool_lock(pool);
+        atomic_fetch_sub(&executor->handles, 1);
+        tp_view_add_load(executor, 0); /* frees it, unless its tasks or the views below still need it */
+        tp_pool_unlock(pool);
+    }
+    if (atomic_fetch_sub(&pool->root.handles, 1) != 1) return;
+    tpool_begin_close(&pool->root);
+    tp_pool_drop(pool);
+}

@@ -1,0 +1,202 @@
+/* Making executors, and changing their limits. */
+#include "work.h"
+
+#define DEFAULT_IDLE_TIMEOUT_NS (10 * TP_SECOND)
+
+enum {
+    DEFAULT_QUEUE_SIZE = 4096,
+    DEFAULT_SPARE_THREADS = 512,
+    DEFAULT_STACK_SIZE = 8 << 20,
+    MIN_NICE = -20,
+    MAX_NICE = 19,
+};
+
+int tpool_version(void) { return TPOOL_VERSION; }
+
+static void *fail(int error) {
+    errno = error;
+    return NULL;
+}
+
+static bool valid_queue_size(size_t size) { return size <= TPOOL_MAX_QUEUE_SIZE || size == TPOOL_UNBOUNDED; }
+
+static bool valid_thread_settings(const tpool_config_t *config) {
+    if (config->cpu_count > TPOOL_MAX_CPUS || (config->cpu_count ? !config->cpus : config->cpu_per_permit))
+        return false;
+    for (size_t i = 0; i < config->cpu_count; i++)
+        if (config->cpus[i] < 0 || config->cpus[i] >= TPOOL_MAX_CPUS) return false;
+    return config->stack_size >= TPOOL_MIN_STACK_SIZE && config->stack_size <= TPOOL_MAX_STACK_SIZE &&
+           config->nice >= MIN_NICE && config->nice <= MAX_NICE;
+}
+
+/* An executor's thread passes on what that executor was made with, not what its tasks have done to it. */
+static int creators_cpus(void) { return tp_self ? tp_self->pool->cpus : tp_affinity_cpus(); }
+
+/* Reads a config of any version, fills in the defaults and checks it. */
+static bool resolve(tpool_config_t *config, const tpool_config_t *given, size_t size, enum kind kind) {
+    *config = (tpool_config_t){0};
+    if (given) memcpy(config, given, TP_MIN(size, sizeof *config));
+    for (size_t i = sizeof *config; given && i < size; i++)
+        if (((const char *)given)[i]) return false; /* a setting that this library does not know */
+
+    if (!config->parallelism && kind == KIND_POOL) {
+        int quota = tp_quota_cpus("");
+        int affinity = creators_cpus();
+        config->parallelism = TP_MIN(quota, affinity);
+    }
+    if (!config->parallelism) config->parallelism = 1;
+    if (config->parallelism < 0 || config->parallelism > TPOOL_MAX_PARALLELISM) return false;
+    if (!config->min_threads) config->min_threads = 1;
+    if (!config->max_threads)
+        config->max_threads =
+            kind == KIND_LANE ? 1 : TP_MAX(config->parallelism + DEFAULT_SPARE_THREADS, config->min_threads);
+    if (!config->queue_size) config->queue_size = DEFAULT_QUEUE_SIZE;
+    if (!config->idle_timeout_ns) config->idle_timeout_ns = DEFAULT_IDLE_TIMEOUT_NS;
+    if (!config->stack_size) config->stack_size = DEFAULT_STACK_SIZE;
+
+    if (kind == KIND_LANE ? config->max_threads != 1 || !config->sleep != !config->wake : config->sleep || config->wake)
+        return false;
+    return config->min_threads > 0 && config->max_threads >= TP_MAX(config->parallelism, config->min_threads) &&
+           config->max_threads <= TPOOL_MAX_THREADS && valid_queue_size(config->queue_size) &&
+           config->idle_timeout_ns > 0 && valid_thread_settings(config);
+}
+
+struct pool *tp_pool_new(const tpool_config_t *given, size_t size, enum kind kind) {
+    tpool_config_t config;
+    if (!resolve(&config, given, size, kind)) return fail(EINVAL);
+    struct pool *pool = tp_alloc_lines(sizeof *pool);
+    if (!pool) return fail(ENOMEM);
+
+    pool->config = config;
+    pool->config.cpus = pool->cpu_list = config.cpu_count ? malloc(config.cpu_count * sizeof(int)) : NULL;
+    if (pool->cpu_list) memcpy(pool->cpu_list, config.cpus, config.cpu_count * sizeof(int));
+    if (config.name) pool->config.name = strncpy(pool->name, config.name, sizeof pool->name - 1);
+    pool->generation = tp_generation;
+    pool->cpus = creators_cpus();
+    pool->root.pool = pool;
+    pool->root.kind = kind;
+
+    tp_pool_lock(pool);
+    tp_view_init(&pool->root, config.parallelism);
+    tp_pool_unlock(pool);
+    tp_forks_init_pool(pool);
+    tp_admission_init(&pool->root, config.queue_size);
+    tp_threads_init(pool, tp_spawn);
+    tp_idle_init(pool);
+    tp_watch_init(pool, tp_dispatch_overdue);
+    tp_line_init(pool);
+    tpool_retain(&pool->root);
+    if ((pool->cpu_list || !config.cpu_count) && tp_permits_init(pool)) return pool;
+    tp_pool_drop(pool);
+    return fail(ENOMEM);
+}
+
+int tp_pool_start(struct pool *pool, bool adopt) {
+    pool->adopted = adopt;
+    int error = tp_threads_get_helper(pool);
+    if (error) return error;
+    if (adopt) return tp_adopt(pool);
+    /* The first thread comes sooner from here. A lane's must, as its helper may be another lane's. */
+    if (tp_self)
+        tp_helper_schedule(pool->thread.helper, &pool->thread.spawner, 0);
+    else
+        tp_spawn(&pool->thread.spawner);
+    return 0;
+}
+
+static tpool_t *create(const tpool_config_t *config, size_t size, enum kind kind) {
+    struct pool *pool = tp_pool_new(config, size, kind);
+    if (!pool) return NULL;
+    struct wait wait = {.result = tp_pool_start(pool, false)};
+    if (!wait.result) tp_wait_for_threads(&wait, &pool->root, true);
+    int error = tp_wait(&wait);
+    if (!error) return &pool->root;
+    tpool_destroy(&pool->root);
+    return fail(error);
+}
+
+tpool_t *tpool_create_sized(const tpool_config_t *config, size_t size) { return create(config, size, KIND_POOL); }
+tpool_t *tpool_lane_create_sized(const tpool_config_t *config, size_t size) { return create(config, size, KIND_LANE); }
+tpool_t *tpool_create(int parallelism) { return tpool_create_with(&(tpool_config_t){.parallelism = parallelism}); }
+
+struct first_task {
+    void (*fn)(tpool_t *lane, void *arg);
+    tpool_t *lane;
+    void *arg;
+};
+
+static void run_first_task(void *arg) {
+    const struct first_task *first = arg;
+    first->fn(first->lane, first->arg);
+}
+
+static int submit_first_task(void *first) {
+    return tpool_try_submit(((struct first_task *)first)->lane, run_first_task, first);
+}
+
+int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first)(tpool_t *lane, void *arg),
+                         void *arg) {
+    if (!first) return EINVAL;
+    if (tp_self) return EBUSY;
+    struct pool *pool = tp_pool_new(config, size, KIND_LANE);
+    if (!pool) return errno;
+    struct first_task task = {first, &pool->root, arg};
+    int error = tp_pool_start(pool, true);
+    if (!error) {
+        struct worker *worker = tp_self;
+        error = tp_live(worker, submit_first_task, &task);
+        if (!is_inherited(pool)) tp_leave(worker, error, false);
+    }
+    tpool_release(&pool->root);
+    return error;
+}
+
+tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_size) {
+    int error = check_handle(parent);
+    if (error) return fail(error);
+    if (is_lane(parent->pool) || parent->depth >= TPOOL_MAX_VIEW_DEPTH || n <= 0 || !valid_queue_size(queue_size) ||
+        (kind != TPOOL_LIMIT_RUNNING && kind != TPOOL_LIMIT_IN_FLIGHT))
+        return fail(EINVAL);
+    tpool_t *view = tp_alloc_lines(sizeof *view);
+    if (!view) return fail(ENOMEM);
+    struct pool *pool = parent->pool;
+    view->pool = pool;
+    view->kind = kind == TPOOL_LIMIT_RUNNING ? KIND_RUNNING : KIND_IN_FLIGHT;
+    view->parent = parent;
+    view->depth = parent->depth + 1;
+
+    const struct worker *inside = inside_worker(parent);
+    tp_pool_lock(pool);
+    bool refused = load_relaxed(&parent->admission.closing) && !(inside && tp_admits_inside(parent, inside));
+    if (!refused) {
+        tp_admission_init(view, queue_size ? queue_size : parent->admission.queue_size);
+        tp_view_init(view, n);
+        tpool_retain(view);
+    }
+    tp_pool_unlock(pool);
+    if (!refused) return view;
+    free(view);
+    return fail(ESHUTDOWN);
+}
+
+tpool_t *tpool_limit_running(tpool_t *parent, int n) { return tpool_limit(parent, TPOOL_LIMIT_RUNNING, n, 0); }
+tpool_t *tpool_limit_in_flight(tpool_t *parent, int n) { return tpool_limit(parent, TPOOL_LIMIT_IN_FLIGHT, n, 0); }
+
+int tpool_resize(tpool_t *executor, int n) {
+    int error = n > 0 ? check_handle(executor) : EINVAL;
+    if (error) return error;
+    struct pool *pool = executor->pool;
+    if (!is_view(executor) && n > TP_MIN(pool->config.max_threads, TPOOL_MAX_PARALLELISM)) return EINVAL;
+    tp_pool_lock(pool);
+    error = load_relaxed(&executor->admission.closing) ? ESHUTDOWN : 0;
+    if (!error) tp_set_limit(executor, n);
+    if (is_view(executor)) tp_view_review(executor);
+    tp_views_changed(pool);
+    tp_dispatch_unlock(pool);
+    return error;
+}
+
+bool tpool_current(const tpool_t *executor) {
+    const struct worker *worker = executor ? task_worker() : NULL;
+    return worker && is_within(executor_of(worker), executor);
+}

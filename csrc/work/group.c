@@ -1,0 +1,145 @@
+/* Waiting for a group, and cancelling it. */
+#include "work.h"
+
+tpool_group_t *tpool_group_create(tpool_t *executor) {
+    int error = check_handle(executor);
+    tpool_group_t *group = error ? NULL : tp_group_new(executor, GROUP_OF_MANY);
+    if (group)
+        tpool_retain(executor);
+    else
+        errno = error ? error : ENOMEM;
+    return group;
+}
+
+void tpool_group_release(tpool_group_t *group) {
+    if (!group || is_inherited(group->executor->pool)) return;
+    tpool_t *executor = group->executor;
+    tp_group_drop(group);
+    tpool_release(executor);
+}
+
+/* ---- Stale tickets ---- */
+
+/* Pops the newest entry if it is a stale ticket or one of group's. */
+static bool pop_ticket(struct worker *worker, tpool_group_t *group, struct entry *entry) {
+    struct deque *deque = &worker->permit->deque;
+    bool popped = deque_pop(deque, ENTRY_WORDS, entry->words);
+    if (popped && !tp_is_stale_or_of(entry, group)) {
+        deque_push(deque, ENTRY_WORDS, entry->words); /* into the room that the pop made */
+        tp_wake_for_work(worker->pool);
+        return false;
+    }
+    if (deque_size(deque) == 0) tp_doze_note_emptied(worker->permit);
+    return popped;
+}
+
+/* Drops the newest tickets while they are stale, so that no worker need be woken for them. */
+static void sweep_queue(tpool_t *executor) {
+    struct pool *pool = executor->pool;
+    if (queue_length(&executor->queue) == 0) return;
+    lock(&executor->queue.tail_lock);
+    bool swept = tp_drop_stale(executor, false);
+    unlock(&executor->queue.tail_lock);
+    if (!swept || !(is_view(executor) || atomic_load(&pool->idle.awaited))) return;
+    tp_pool_lock(pool);
+    if (is_view(executor)) tp_view_review(executor);
+    tp_dispatch_unlock(pool);
+}
+
+void tpool_group_cancel(tpool_group_t *group) {
+    if (!group || is_inherited(group->executor->pool)) return;
+    tpool_t *executor = group->executor;
+    struct worker *inside = inside_worker(executor);
+    tp_group_refuse(group);
+    struct entry entry;
+    while (tp_job_claim(group, true, inside, &entry)) tp_cancel_job(group, &entry, ECANCELED);
+    if (inside && inside->permit && executor->kind == KIND_POOL)
+        while (pop_ticket(inside, NULL, &entry)) tp_cancel_entry(executor, &entry);
+    else
+        sweep_queue(executor);
+}
+
+/* ---- Waiting ---- */
+
+/* The next piece of the group that this waiter may run. */
+static bool take_job(tpool_group_t *group, struct worker *worker, bool in_order, struct work *work) {
+    tpool_t *executor = group->executor;
+    *work = (struct work){.kind = WORK_ENTRY, .group = group};
+    /* A task that waits for a broadcast must run its own share, and other broadcasts' too, or two
+     * tasks that broadcast at once would wait for each other. */
+    if (group->purpose == GROUP_BROADCAST) return tp_take_broadcast(worker, work);
+    if (in_order) return tp_queue_pop_if(&executor->queue, &work->entry, tp_is_stale_or_of, group);
+    if (executor->kind == KIND_POOL && pop_ticket(worker, group, &work->entry)) return true;
+    /* In a pool the newest job has the warmest data. Elsewhere the order is worth more. */
+    if (!tp_job_claim(group, executor->kind == KIND_POOL, worker, &work->entry)) return false;
+    work->kind = WORK_JOB;
+    if (executor->kind != KIND_POOL) sweep_queue(executor);
+    return true;
+}
+
+static bool help_group(struct wait *wait, struct work *work) {
+    tpool_group_t *group = wait->group;
+    struct worker *worker = wait->worker;
+    if (!load_relaxed(group->purpose == GROUP_BROADCAST ? &worker->inbox.has_broadcast : &group->may_have_unclaimed))
+        return false;
+    /* In a serial view that the waiter does not occupy, its job may start only when it is next. */
+    bool in_order = tp_serial_above(group->executor) && !tp_holds_slot_for(worker, group->executor, false);
+    if (tp_scope_enter(worker, group->executor, &wait->scope, false) != 0) return false;
+    while (take_job(group, worker, in_order, work))
+        if (tp_begin(worker, group->executor, work)) return true;
+    tp_scope_leave(worker);
+    return false;
+}
+
+static bool group_is_over(struct wait *wait) {
+    bool over = load_acquire(&wait->group->unfinished) == 0;
+    if (over && !wait->result) wait->result = load_relaxed(&wait->group->outcome);
+    return over;
+}
+
+/* A task does not spin on a job that may lack just its permit. */
+static bool group_is_near(struct wait *wait) {
+    return !wait->worker || wait->worker->pool != wait->executor->pool || !tp_group_has_unclaimed(wait->group);
+}
+
+/* The group's pool must know that a task is blocked on it, unless it is a lane and so has no choices to make. */
+static bool joins_line(const struct wait *wait) { return wait->worker && !is_lane(wait->executor->pool); }
+
+static bool enlist_in_group(struct wait *wait) {
+    if (!joins_line(wait)) return tp_group_notify(wait->group, &wait->notice);
+    tp_pool_lock(wait->executor->pool);
+    bool enlisted = tp_group_notify(wait->group, &wait->notice);
+    if (enlisted) tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps);
+    tp_dispatch_unlock(wait->executor->pool);
+    return enlisted;
+}
+
+static bool withdraw_from_group(struct wait *wait) { return tp_group_withdraw(wait->group, &wait->notice, NULL); }
+
+static void leave_line(struct wait *wait) {
+    if (!joins_line(wait)) return;
+    tp_pool_lock(wait->executor->pool);
+    tp_line_end_await(wait->group, wait->worker);
+    tp_dispatch_unlock(wait->executor->pool);
+}
+
+void tp_wait_for_group(struct wait *wait, tpool_group_t *group) {
+    static const struct awaitable jobs = {"a task",        group_is_over,       help_group, group_is_near,
+                                          enlist_in_group, withdraw_from_group, leave_line};
+    tpool_t *executor = group->executor;
+    struct worker *inside = inside_worker(executor);
+    tp_wait_aim(wait, &jobs, executor, NULL);
+    wait->group = group;
+    wait->record = &executor->result_spin;
+    wait->helps = inside && (!wait->may_give_up || tp_holds_slot_for(inside, executor, false));
+    if (inside && tp_holds_slot_for(inside, executor, true) && tp_group_has_anothers(group, inside)) {
+        wait->kind = NULL;
+        wait->result = EDEADLK;
+    }
+}
+
+int tpool_group_wait(tpool_group_t *group) {
+    struct wait wait = {.result = group ? check_handle(group->executor) : EINVAL};
+    if (!wait.result) tp_wait_for_group(&wait, group);
+    return tp_wait(&wait);
+}

@@ -1,0 +1,108 @@
+/* A join: fork the second half, run the first, and take the second back or wait for its thief. */
+#include "work.h"
+
+static TP_SLOW void publish_fork(struct worker *worker) {
+    tp_fork_publish(worker);
+    tp_wake_for_work(worker->pool);
+}
+
+void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor) {
+    if (unlikely(tp_fork_push(&worker->fork, index, fn, arg, executor))) publish_fork(worker);
+}
+
+static TP_SLOW bool take_back_public(struct worker *worker, size_t index) {
+    if (is_inherited(worker->pool)) return false;
+    bool kept = tp_fork_pop_public(worker, index);
+    /* Blocking made every fork public, so a half that left a section open always gets here. */
+    tp_close_sections(worker);
+    if (kept && index == 0) tp_count_held(worker->permit, COUNT_JOINS, 1);
+    return kept;
+}
+
+bool tp_join_take_back(struct worker *worker, size_t index) {
+    return likely(!tp_fork_pop(&worker->fork, index)) || take_back_public(worker, index);
+}
+
+/* ---- Waiting for a thief ---- */
+
+static size_t newest_fork(const struct worker *worker) { return load_relaxed(&worker->fork.bottom) - 1; }
+static struct fork *awaited_fork(const struct wait *wait) { return &wait->worker->fork.stack[newest_fork(wait->worker)]; }
+static bool fork_is_done(struct wait *wait) { return load_acquire(&awaited_fork(wait)->done); }
+static bool fork_is_near(struct wait *wait) { return wait != NULL; }
+
+/* Until the fork is done, whatever its thief has forked is a part of it, so the owner may help
+ * with that and still never runs an unrelated task ("leapfrogging", Wagner and Calder, 1993). */
+static bool help_thief(struct wait *wait, struct work *work) {
+    struct worker *thief = awaited_fork(wait)->thief;
+    if (!forks_stealable(&thief->fork)) return false;
+    tp_scope_enter(wait->worker, wait->executor, &wait->scope, false);
+    lock(&thief->fork.lock);
+    const struct fork *part = tp_fork_peek(thief);
+    bool helps = part && !fork_is_done(wait) && part->executor == wait->executor && (part->fn || wait->sleeper);
+    if (helps) *work = tp_fork_take(thief, wait->worker);
+    unlock(&thief->fork.lock);
+    if (helps) return tp_begin(wait->worker, wait->executor, work);
+    tp_scope_leave(wait->worker);
+    return false;
+}
+
+static bool enlist_in_fork(struct wait *wait) {
+    return tp_fork_notify(wait->worker, newest_fork(wait->worker), &wait->notice);
+}
+
+static void forget_fork(struct wait *wait) { tp_fork_forget(wait->worker, newest_fork(wait->worker)); }
+
+void tp_wait_for_thief(struct wait *wait) {
+    static const struct awaitable half = {"the other half of a join", fork_is_done, help_thief, fork_is_near,
+                                          .enlist = enlist_in_fork};
+    tp_wait_aim(wait, &half, executor_of(tp_self), forget_fork);
+    wait->helps = true;
+}
+
+static TP_SLOW int await_thief(struct worker *worker) {
+    struct wait wait = {.result = is_inherited(worker->pool) ? ESHUTDOWN : 0};
+    if (!wait.result) tp_wait_for_thief(&wait);
+    return tp_wait(&wait);
+}
+
+/* ---- The API ---- */
+
+struct halves {
+    tpool_t *executor;
+    tpool_task_t a, b;
+};
+
+static void join_inside(void *arg) {
+    const struct halves *halves = arg;
+    struct worker *worker = tp_self;
+    if (worker->run.fork_executor && tp_forks_reserve(worker)) {
+        tpool_join(halves->executor, halves->a.fn, halves->a.arg, halves->b.fn, halves->b.arg);
+    } else { /* in a serial executor, or without memory */
+        halves->a.fn(halves->a.arg);
+        if (is_inherited(worker->pool)) return;
+        tp_close_sections(worker);
+        halves->b.fn(halves->b.arg);
+    }
+}
+
+static TP_SLOW int join_slow(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
+    if (!executor || !a || !b) return EINVAL;
+    struct halves halves = {executor, {.fn = a, .arg = a_arg}, {.fn = b, .arg = b_arg}};
+    if (!runs_in(tp_self, executor)) return tpool_do(executor, join_inside, &halves);
+    join_inside(&halves);
+    return check_handle(executor);
+}
+
+TP_HOT int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
+    struct worker *worker = tp_self;
+    if (unlikely(!worker || worker->run.fork_executor != executor || !executor || !a || !b))
+        return join_slow(executor, a, a_arg, b, b_arg);
+    size_t index = load_relaxed(&worker->fork.bottom);
+    if (unlikely(index == worker->fork.capacity)) return join_slow(executor, a, a_arg, b, b_arg);
+
+    tp_join_fork(worker, index, b, b_arg, executor);
+    a(a_arg);
+    if (unlikely(!tp_join_take_back(worker, index))) return await_thief(worker);
+    b(b_arg);
+    return 0;
+}

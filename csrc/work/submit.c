@@ -1,0 +1,181 @@
+/* Getting tasks into an executor. */
+#include "work.h"
+
+enum { SAMPLE_EVERY = 256 }; /* tasks, for the histogram of queue waits */
+
+/* A submitter that finds the queue full waits this long for half of it to be free, and only then for
+ * one place. So it wakes once for many places if they free quickly. */
+#define PATIENCE_NS TP_MILLISECOND
+
+/* What to submit: tasks, or else the host's handles. With a group, each task becomes a job. */
+struct batch {
+    const tpool_task_t *tasks;
+    const uintptr_t *handles;
+    tpool_group_t *group;
+    size_t n;
+    bool check_fns;
+};
+
+/* inside is the submitter's worker, or NULL. position counts the entries that went the same way before. */
+static int make_entry(struct batch batch, size_t i, const struct worker *inside, uint64_t position,
+                      struct entry *entry) {
+    int error = 0;
+    if (batch.group)
+        error = tp_job_add(batch.group, &batch.tasks[i], inside, entry);
+    else if (batch.check_fns && unlikely(!batch.tasks[i].fn))
+        error = EINVAL;
+    else
+        *entry = (struct entry){.task = batch.handles ? host_task(batch.handles[i]) : batch.tasks[i],
+                                .flags = inside ? 0 : ENTRY_OUTSIDE};
+    if (unlikely(position % SAMPLE_EVERY == 0) && !error) entry->flags |= (uintptr_t)tp_now() << ENTRY_TIME_SHIFT;
+    return error;
+}
+
+static int push_to_deque(struct worker *worker, struct batch batch, size_t *accepted) {
+    struct permit *permit = worker->permit;
+    if (unlikely(load_relaxed(&worker->pool->root.admission.cancelling))) return ESHUTDOWN;
+    if (!deque_reserve(&permit->deque, ENTRY_WORDS, (int64_t)batch.n)) return ENOMEM;
+    uint64_t position = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
+    int error = 0;
+    size_t n = 0;
+    for (struct entry entry; n < batch.n && !(error = make_entry(batch, n, worker, position + n, &entry)); n++)
+        deque_stage(&permit->deque, ENTRY_WORDS, (int64_t)n, entry.words);
+    tp_count_held(permit, COUNT_SPAWNED, n);
+    deque_publish(&permit->deque, (int64_t)n);
+    tp_wake_for_work(worker->pool);
+    *accepted = n;
+    return error;
+}
+
+static TP_SLOW void announce(tpool_t *view) {
+    tp_pool_lock(view->pool);
+    tp_view_review(view);
+    tp_dispatch_unlock(view->pool);
+}
+
+/* Stale tickets hold no place, so only this bounds them. What they leave must be a good part of the
+ * ring, or the next submit would go through it all again. */
+static TP_SLOW bool make_space(tpool_t *executor, size_t n) {
+    bool dropped = tp_drop_stale(executor, true);
+    return tp_queue_grow(&executor->queue, n + (dropped ? queue_length(&executor->queue) : 0)) ||
+           queue_fits(&executor->queue, n);
+}
+
+static int push_to_queue(tpool_t *executor, const struct worker *inside, struct batch batch, size_t *accepted) {
+    if (is_inherited(executor->pool)) return ESHUTDOWN;
+    struct queue *queue = &executor->queue;
+    size_t n = 0;
+    int error = 0;
+    lock(&queue->tail_lock);
+    size_t room = inside ? batch.n : tp_room_for(executor, batch.n);
+    if (unlikely(load_relaxed(&executor->admission.closing)) && !(inside && tp_admits_inside(executor, inside))) {
+        error = ESHUTDOWN;
+    } else if (unlikely(!queue_fits(queue, room)) && !make_space(executor, room)) {
+        error = ENOMEM;
+    } else {
+        uint64_t tail = load_relaxed(&queue->tail);
+        uint64_t pushed = load_relaxed(&queue->pushed);
+        while (n < room && !(error = make_entry(batch, n, inside, pushed + n, queue_slot(queue, tail + n)))) n++;
+        if (!inside) tp_take_places(executor, n);
+        queue_publish(queue, n);
+    }
+    unlock(&queue->tail_lock);
+
+    /* The caller may have been woken for a place that it now leaves to the next in line. */
+    if (unlikely(error)) tp_offer_room(executor);
+    *accepted = n;
+    if (n > 0 && !is_view(executor))
+        tp_wake_for_work(executor->pool);
+    else if (n > 0 && !atomic_load(&executor->view.announced))
+        announce(executor);
+    return error || n == batch.n ? error : EAGAIN;
+}
+
+static int push(tpool_t *executor, struct batch batch, size_t *accepted) {
+    struct worker *inside = inside_worker(executor);
+    *accepted = 0;
+    if (inside && executor->kind == KIND_POOL && inside->permit) return push_to_deque(inside, batch, accepted);
+    return push_to_queue(executor, inside, batch, accepted);
+}
+
+TP_HOT TP_SLOW int tp_try_submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
+    size_t accepted;
+    return push(executor, (struct batch){.tasks = task, .group = group, .n = 1}, &accepted);
+}
+
+TP_HOT int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted) {
+    return push(executor, (struct batch){.handles = handles, .n = n}, accepted);
+}
+
+/* ---- At a full queue ---- */
+
+/* Every wake is followed by a try, as it stands for a free place that no other waiter has been told of. */
+static bool is_submitted(struct wait *wait) {
+    wait->result = tp_try_submit(wait->executor, wait->group, &wait->task);
+    return wait->result != EAGAIN;
+}
+
+static bool enlist_for_room(struct wait *wait) {
+    bool patient = !wait->was_patient && tp_notify_half_room(wait->executor, &wait->notice);
+    wait->was_patient = true;
+    wait->wake_at = patient ? tp_deadline(PATIENCE_NS) : 0;
+    wait->record = patient && wait->executor->pool->cpus > 1 ? &wait->executor->room_spin : NULL;
+    if (patient) return true;
+    wait->notice.takes_place = true;
+    return tpool_notify_room(wait->executor, &wait->notice) == 0;
+}
+
+static bool withdraw_from_room(struct wait *wait) {
+    return (wait->wake_at ? tp_cancel_half_room : tpool_cancel_notice)(wait->executor, &wait->notice);
+}
+
+void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
+    static const struct awaitable room = {"room in a queue", is_submitted, .enlist = enlist_for_room,
+                                          .withdraw = withdraw_from_room};
+    tp_wait_aim(wait, &room, executor, NULL);
+    wait->group = group;
+    wait->task = *task;
+}
+
+static TP_SLOW int submit_when_room(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task,
+                                    int64_t timeout_ns) {
+    struct wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
+    tp_wait_for_room(&wait, executor, group, task);
+    return tp_wait(&wait);
+}
+
+static int submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task, int64_t timeout_ns) {
+    if (unlikely(!executor || !task || !task->fn || timeout_ns < 0)) return EINVAL;
+    int error = tp_try_submit(executor, group, task);
+    return likely(error != EAGAIN) || timeout_ns == 0 ? error : submit_when_room(executor, group, task, timeout_ns);
+}
+
+/* ---- The API ---- */
+
+int tpool_submit(tpool_t *executor, tpool_fn fn, void *arg) {
+    return submit(executor, NULL, &(tpool_task_t){fn, arg, NULL}, TPOOL_FOREVER);
+}
+
+int tpool_try_submit(tpool_t *executor, tpool_fn fn, void *arg) {
+    return submit(executor, NULL, &(tpool_task_t){fn, arg, NULL}, 0);
+}
+
+int tpool_submit_timed(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns) {
+    return submit(executor, NULL, task, timeout_ns);
+}
+
+int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
+    return submit(group ? group->executor : NULL, group, task, TPOOL_FOREVER);
+}
+
+TP_HOT int tpool_submit_batch(tpool_t *executor, const tpool_task_t *tasks, size_t n, size_t *accepted) {
+    int error = executor && (tasks || n == 0) && n <= PTRDIFF_MAX / sizeof(struct entry) / 4 ? 0 : EINVAL;
+    size_t done = 0;
+    for (size_t more; !error && done < n;) {
+        error = push(executor, (struct batch){.tasks = tasks + done, .n = n - done, .check_fns = true}, &more);
+        done += more;
+        if (error == EAGAIN && !(error = submit(executor, NULL, &tasks[done], TPOOL_FOREVER))) done++;
+    }
+    if (accepted) *accepted = done;
+    return error;
+}

@@ -1,0 +1,121 @@
+/* The one wait: look, help, spin, sleep, and look again. */
+#include "work.h"
+
+void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct wait *)) {
+    wait->kind = kind;
+    wait->executor = executor;
+    wait->then = then;
+    wait->worker = task_worker();
+    wait->record = NULL;
+    wait->wake_at = 0;
+    wait->woken = false;
+}
+
+static struct latch *latch_of(struct wait *wait) { return wait->worker ? &wait->worker->state.latch : &wait->latch; }
+
+static void wake_waiter(void *arg) {
+    struct wait *wait = arg;
+    if (wait->worker)
+        tp_resume(wait->worker);
+    else
+        tp_latch_open(&wait->latch);
+}
+
+static void get_up(struct wait *wait, bool woken) {
+    latch_close(latch_of(wait));
+    wait->parked = false;
+    wait->woken = woken;
+    if (wait->worker) tp_unsuspend(wait->worker, woken);
+    if (wait->kind->awake) wait->kind->awake(wait);
+}
+
+static int64_t wake_time(const struct wait *wait) {
+    return TP_MIN(wait->deadline ? wait->deadline : INT64_MAX, wait->wake_at ? wait->wake_at : INT64_MAX);
+}
+
+/* Sleeps once, unless that is left to the host: then it sets parked. */
+static void sleep_once(struct wait *wait, struct spin *spin) {
+    struct worker *worker = wait->worker;
+    struct latch *latch = latch_of(wait);
+    wait->notice = (tpool_notice_t){.fn = wake_waiter, .arg = wait};
+    if (worker) tp_suspend(worker, wait->kind->name);
+    tp_race_point();
+    if (!wait->kind->enlist(wait)) {
+        if (worker) tp_unsuspend(worker, false);
+        return;
+    }
+    /* What cannot be watched without getting in its way is watched through the latch. */
+    if (!worker && !wait->kind->is_near && (spin->record = wait->record)) {
+        while (!latch_is_open(latch) && spin_pause(spin, 1)) {
+        }
+        spin_paid(spin);
+    }
+    bool woken = true;
+    if (wait->sleeper && (!worker || wait->watches)) {
+        wait->parked = tp_latch_park(latch, wait->sleeper);
+        if (wait->parked) return;
+    } else {
+        uintptr_t sleeper = worker ? worker->thread.host_handle : 0;
+        woken = tp_latch_wait(latch, sleeper, wake_time(wait)) ||
+                (!wait->kind->withdraw(wait) && tp_latch_wait(latch, sleeper, INT64_MAX));
+    }
+    get_up(wait, woken);
+}
+
+/* The waiter's permit may be just what a returner lacks. */
+static bool may_spin(struct wait *wait) {
+    return wait->kind->is_near && wait->executor->pool->cpus > 1 &&
+           !(wait->worker && load_relaxed(&wait->worker->pool->dispatch.yield_wanted)) && wait->kind->is_near(wait);
+}
+
+static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
+    struct spin spin = {.record = wait->worker ? &wait->worker->block.wait_spin : wait->record};
+    for (struct work work; !wait->kind->is_over(wait);) {
+        if (wait->helps && wait->kind->help && wait->kind->help(wait, &work)) {
+            *task = work.entry.task;
+            return TP_RUN;
+        }
+        if (wait->interrupted || (wait->deadline && tp_now() >= wait->deadline)) return TP_INTERRUPTED;
+        if (!may_spin(wait) || !spin_pause(&spin, 2)) sleep_once(wait, &spin);
+        if (wait->parked) return TP_PARK;
+    }
+    if (!wait->woken) spin_paid(&spin);
+    return TP_DONE;
+}
+
+tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task) {
+    if (wait->running) {
+        if (is_inherited(wait->worker->pool)) return (tp_step_t){TP_DONE, ESHUTDOWN, 0};
+        tp_finish(wait->worker, news & TP_WAS_CANCELLED ? COUNT_CANCELLED : COUNT_COMPLETED);
+        tp_scope_leave(wait->worker);
+        wait->running = false;
+    }
+    wait->interrupted |= (news & TP_GIVE_UP) != 0;
+    if (wait->parked) {
+        if (!(news & TP_WAS_WOKEN) && !wait->kind->withdraw(wait)) return (tp_step_t){TP_PARK, 0, INT64_MAX};
+        get_up(wait, news & TP_WAS_WOKEN);
+    }
+    while (wait->kind) {
+        enum tp_next next = advance(wait, task);
+        wait->running = next == TP_RUN;
+        if (next == TP_RUN) return (tp_step_t){TP_RUN, 0, (uintptr_t)task->arg};
+        if (next == TP_PARK)
+            return (tp_step_t){TP_PARK, 0, wait->wake_at ? (uintptr_t)TP_MAX(wait->wake_at - tp_now(), 1) : INT64_MAX};
+        wait->kind = NULL;
+        if (next == TP_INTERRUPTED) wait->result = ETIMEDOUT;
+        if (wait->then) wait->then(wait);
+    }
+    return (tp_step_t){wait->result == ETIMEDOUT ? TP_INTERRUPTED : TP_DONE, wait->result, 0};
+}
+
+int tp_wait(struct wait *wait) {
+    tpool_task_t task;
+    tp_step_t step;
+    while ((step = tp_wait_step(wait, 0, &task)).next == TP_RUN) {
+        if (task.fn)
+            task.fn(task.arg);
+        else /* the host's broadcast, in the inbox of a C task's worker */
+            wait->worker->pool->host->run(step.value);
+    }
+    return step.result;
+}

@@ -1,0 +1,106 @@
+/* What the modules of work/ offer each other and the host.
+ *
+ * Every wait of this library is a struct wait, which one of the tp_wait_for calls aims at something.
+ * tp_wait_step then drives it: for a C caller in tp_wait, and for the host step by step. */
+#ifndef TP_WORK_H
+#define TP_WORK_H
+
+#include "../sched/pool.h"
+
+struct wait;
+
+/* Something that can be waited for. All but is_over and enlist may be NULL. */
+struct awaitable {
+    const char *name; /* for the dump */
+    bool (*is_over)(struct wait *wait);
+    bool (*help)(struct wait *wait, struct work *work); /* begins a part of it inline, above wait->scope */
+    bool (*is_near)(struct wait *wait);                 /* whether to go on spinning on is_over */
+    bool (*enlist)(struct wait *wait);                  /* arms wait->notice; false to look again instead */
+    bool (*withdraw)(struct wait *wait);                /* false if the notice has fired or is about to */
+    void (*awake)(struct wait *wait);                   /* after each enlist that succeeded */
+};
+
+struct wait {
+    /* Set by the waiter. */
+    int64_t deadline;  /* 0: none */
+    const tp_driver_t *driver; /* if the host is the waiter; with its handle */
+    uintptr_t sleeper;
+    bool may_give_up;  /* so it runs nothing inline that could run elsewhere */
+    bool watches;      /* the host has things to watch, so even a task must park there */
+
+    /* Set as it is aimed. */
+    const struct awaitable *kind; /* NULL if it is over */
+    /* Called when it is over or interrupted. It may aim the wait at something else. */
+    void (*then)(struct wait *wait);
+    tpool_t *executor;
+    tpool_group_t *group;
+    tpool_task_t task;
+    bool (*reached)(tpool_t *executor);
+    struct spin_record *record; /* if it is to spin before it sleeps */
+    int64_t wake_at;            /* if not 0: when to look again unwoken */
+    int result;
+
+    /* The steps' own. */
+    struct worker *worker; /* if the waiter is a task */
+    bool helps, running, parked, woken, interrupted, was_patient;
+    tpool_notice_t notice;
+    struct latch latch; /* unless it has a worker's */
+    struct scope scope;
+};
+
+/* ---- wait.c ---- */
+
+/* news is a set of tp_news; on TP_RUN, *task is what to run. */
+tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task);
+
+/* Drives a wait to its end; its result, or ETIMEDOUT. */
+int tp_wait(struct wait *wait);
+
+void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct wait *));
+
+/* ---- The things to wait for. Each may end the wait at once, with a result. ---- */
+
+/* Room for task, which it then submits: as a job, if group is not NULL. */
+void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
+void tp_wait_for_group(struct wait *wait, tpool_group_t *group);
+
+/* task, once or on each thread. An interruption cancels what has not started, and the wait goes on. */
+void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task);
+void tp_wait_for_broadcast(struct wait *wait, tpool_t *pool, const tpool_task_t *task);
+
+/* The caller's newest fork, which was stolen. */
+void tp_wait_for_thief(struct wait *wait);
+void tp_wait_for_idle(struct wait *wait, tpool_t *executor);
+
+/* Closes the executor. An interruption cancels what has not started. */
+void tp_wait_for_close(struct wait *wait, tpool_t *executor);
+
+/* The first threads of a pool: their settings, or their start hooks too. */
+void tp_wait_for_threads(struct wait *wait, tpool_t *pool, bool through_hooks);
+
+/* ---- Without waiting ---- */
+
+/* Each accepts what it can. EAGAIN: the queue is full. group may be NULL. */
+int tp_try_submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
+int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted);
+
+/* Forks on worker->run.fork_executor, with room reserved. Taking the fork back fails if it was stolen. */
+void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor);
+bool tp_join_take_back(struct worker *worker, size_t index);
+
+/* A pool or lane whose first threads are wanted but not yet made; NULL with errno set. */
+struct pool *tp_pool_new(const tpool_config_t *config, size_t size, enum kind kind);
+
+/* Has them made, or adopts the calling thread. 0 or an errno value. */
+int tp_pool_start(struct pool *pool, bool adopt);
+
+static inline tpool_task_t host_task(uintptr_t handle) {
+    return (tpool_task_t){.arg = (void *)handle}; // NOLINT(performance-no-int-to-ptr): never dereferenced
+}
+
+/* Whether the caller, which may be no worker, is a task of this very executor with its permit in hand. */
+static inline bool runs_in(const struct worker *worker, const tpool_t *executor) {
+    return worker && executor_of(worker) == executor && worker->permit;
+}
+
+#endif

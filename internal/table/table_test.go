@@ -1,0 +1,90 @@
+package table
+
+import (
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func (t *Table[T]) liveChunks() int { return t.numbers - len(t.spareNumbers) }
+
+func TestTableHoldsAValueUntilItIsTaken(t *testing.T) {
+	var words Table[string]
+	a, b := words.Put("a"), words.Put("b")
+	assert.NotZero(t, a)
+	assert.Equal(t, "a", words.Get(a))
+	words.Set(a, "changed")
+	assert.Equal(t, "changed", words.Take(a))
+	assert.Empty(t, words.Get(a), "a taken value is not retained")
+	assert.Equal(t, "b", words.Take(b))
+}
+
+func TestTableReusesSlotsAroundThoseThatStay(t *testing.T) {
+	var numbers Table[int]
+	kept := map[Handle]int{}
+	for i := range 1000 * chunkSlots {
+		if h := numbers.Put(i); i%1000 == 0 {
+			kept[h] = i
+		} else {
+			numbers.Take(h)
+		}
+	}
+	assert.LessOrEqual(t, numbers.liveChunks(), keptChunks+runtime.GOMAXPROCS(0))
+	assert.Len(t, kept, chunkSlots)
+	for h, i := range kept {
+		require.Equal(t, i, numbers.Take(h))
+	}
+}
+
+func TestTableShrinksAfterABurstAndGrowsAgain(t *testing.T) {
+	const burst = 4 * keptChunks * chunkSlots
+	var numbers Table[int]
+	for range 2 {
+		handles := make([]Handle, burst)
+		for i := range handles {
+			handles[i] = numbers.Put(i)
+		}
+		for i, h := range handles {
+			if numbers.Take(h) != i {
+				require.FailNow(t, "a value was overwritten", "%d", i)
+			}
+		}
+		for range 2 * burst {
+			numbers.Take(numbers.Put(0))
+		}
+		assert.LessOrEqual(t, numbers.liveChunks(), keptChunks+runtime.GOMAXPROCS(0))
+	}
+}
+
+func TestTableServesManyGoroutinesWhilePsAreAdded(t *testing.T) {
+	const goroutines, each = 4, 20_000
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var numbers Table[int]
+	var users sync.WaitGroup
+	for g := range goroutines {
+		handles := make(chan handle, 4*chunkSlots)
+		users.Go(func() {
+			defer close(handles)
+			for i := range each {
+				if i == each/2 {
+					runtime.GOMAXPROCS(2 + g)
+				}
+				handles <- numbers.Put(g*each + i)
+			}
+		})
+		users.Go(func() {
+			want, wrong := g*each, 0
+			for h := range handles {
+				if numbers.Take(h) != want {
+					wrong++
+				}
+				want++
+			}
+			assert.Zero(t, wrong)
+		})
+	}
+	users.Wait()
+}

@@ -1,0 +1,36 @@
+package tpool_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var docSample = regexp.MustCompile("(?s)(?:<!-- from (\\S+) -->\\s*)?```(?:go|c)\n(.*?)```")
+
+// Each sample is an excerpt of a file that the tests compile, so none can go stale.
+func TestDocSamplesAreCompiled(t *testing.T) {
+	t.Chdir("../..")
+	pages, err := filepath.Glob("docs/*.md")
+	require.NoError(t, err)
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	samples := 0
+	for _, page := range append(pages, "README.md") {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, match := range docSample.FindAllStringSubmatch(string(text), -1) {
+			samples++
+			path, sample := match[1], match[2]
+			require.NotEmpty(t, path, "%s does not say where this is from:\n%s", page, sample)
+			source, err := os.ReadFile(path)
+			require.NoError(t, err, page)
+			assert.True(t, strings.Contains(words(string(source)), words(sample)), "%s: not in %s:\n%s", page, path, sample)
+		}
+	}
+	assert.Positive(t, samples)
+}
