@@ -180,7 +180,7 @@ func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	return errorOf(result)
 }
 
-// A call is the task of a Do. It lives in the caller's waiter.
+// A call is the task of a Do. Each waiter has one, with a handle, for life.
 type call struct {
 	ex  *executor
 	ctx context.Context
@@ -188,10 +188,16 @@ type call struct {
 	err error
 }
 
-func (c *call) run() error { return c.ex.runWith(c.ctx, c.fn) }
+func (c *call) run() error {
+	race.Acquire(c)
+	return c.ex.runWith(c.ctx, c.fn)
+}
 
 func (c *call) finish(_ handle, err error) {
-	c.err = err
+	race.Acquire(c)
+	if err != nil { // or the cache line can stay with the caller
+		c.err = err
+	}
 	race.Release(c)
 }
 
@@ -203,15 +209,14 @@ func (e *executor) Do(ctx context.Context, fn func() error) error {
 		return ErrInit
 	}
 	w := waiters.Get().(*waiter)
-	w.call = call{ex: e, ctx: ctx, fn: fn}
-	h := tasks.Put(&w.call)
+	*w.call = call{ex: e, ctx: ctx, fn: fn}
+	race.Release(w.call)
 	defer func() {
-		tasks.Take(h)
-		w.call = call{}
+		*w.call = call{}
 		waiters.Put(w)
 	}()
-	result := w.wait(e, request{target: targetCall, task: h}, ctx.Done(), nil)
-	race.Acquire(&w.call)
+	result := w.wait(e, request{target: targetCall, task: w.callHandle}, ctx.Done(), nil)
+	race.Acquire(w.call)
 	switch {
 	case w.call.err != nil:
 		return waitersError(ctx, w.call.err)

@@ -20,13 +20,20 @@ import (
 type waiter struct {
 	c cWait
 	*sleeper
-	call call
+	call       *call
+	callHandle handle
 }
 
 var waiters = sync.Pool{New: func() any {
 	s, h := newSleeper()
-	w := &waiter{c: cNewWait(h), sleeper: s}
-	runtime.AddCleanup(w, func(c cWait) { c.free(); sleepers.Take(h) }, w.c)
+	c, call := cNewWait(h), new(call)
+	callHandle := tasks.Put(call)
+	w := &waiter{c, s, call, callHandle}
+	runtime.AddCleanup(w, func(c cWait) {
+		c.free()
+		sleepers.Take(h)
+		tasks.Take(callHandle)
+	}, c)
 	return w
 }}
 

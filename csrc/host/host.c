@@ -42,7 +42,7 @@ tp_step_t tp_host_next(bool was_cancelled) {
 void tp_host_depart(int error, bool can_return) {
     struct worker *worker = tp_self;
     tp_thread_set_host(worker, 0);
-    if (worker->pool->adopted || !can_return) tp_leave(worker, error, !can_return && TP_EXITED_THREAD_IS_JOINABLE);
+    if (worker->pool->adopted || !can_return) tp_leave(worker, error, false);
     if (!can_return) tp_exit_thread_at_once();
 }
 

@@ -41,7 +41,7 @@ int tp_current_cpu(void) { return sched_getcpu(); }
 
 void tp_exit_thread_at_once(void) {
     /* musl has the kernel clear a lock at a thread's exit, and only its own way out takes that lock. */
-    if (!TP_EXITED_THREAD_IS_JOINABLE) syscall(SYS_set_tid_address, NULL);
+    syscall(SYS_set_tid_address, NULL);
     for (;;) syscall(SYS_exit, 0);
 }
 

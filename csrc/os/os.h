@@ -61,14 +61,9 @@ void tp_set_thread_name(const char *name);
 int tp_set_thread_cpus(const int *cpus, size_t count);
 int tp_set_thread_nice(int nice);
 
-/* Ends the calling thread without unwinding its stack or running its destructors. */
+/* Ends the calling thread without unwinding its stack or running its destructors. It must never be
+ * joined: the C library would give its stack, with its thread-specific values, to a later thread. */
 _Noreturn void tp_exit_thread_at_once(void);
-
-#ifdef __GLIBC__
-enum { TP_EXITED_THREAD_IS_JOINABLE = true };
-#else
-enum { TP_EXITED_THREAD_IS_JOINABLE = false };
-#endif
 
 /* The OS's id of the calling thread; 0 if it has none. */
 int tp_thread_id(void);

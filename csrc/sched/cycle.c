@@ -12,7 +12,7 @@ static const struct worker *obstacle(const struct worker *waiter, const struct w
     tpool_group_t *call = waiter->cycle.call;
     if (!call) return NULL;
     const struct worker *runner = load_acquire(&call->runner);
-    bool over = load_acquire(&call->used) && atomic_load(&call->unfinished) == 0;
+    bool over = load_acquire(&call->used) && group_is_finished(call);
     if (over || runner == waiter) return NULL;
     if (runner) return runner == load_relaxed(&caller->run.joiner) ? caller : runner;
     tpool_t *serial = tp_serial_above(call->executor);

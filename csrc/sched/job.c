@@ -51,12 +51,18 @@ tpool_group_t *tp_group_new(tpool_t *executor, enum purpose purpose) {
     return group;
 }
 
+/* With the lock held. false if no job is unfinished. */
+static bool watch(tpool_group_t *group) {
+    return !group_is_finished(group) && (atomic_fetch_or(&group->unfinished, GROUP_WATCHED) & ~GROUP_WATCHED);
+}
+
 /* Tells the waiters if every job has ended, and frees the group if nobody needs it any more. */
 static void settle_unlock(tpool_group_t *group) {
     struct notices due = {0};
-    bool over = load_relaxed(&group->unfinished) == 0;
+    bool over = group_is_finished(group);
     bool unused = over && group->dropped;
     if (over) notices_trip_all(&group->waiters, &due);
+    if (over) store_relaxed(&group->unfinished, 0);
     unlock(&group->lock);
     notices_fire(due);
     if (!unused) return;
@@ -67,18 +73,19 @@ static void settle_unlock(tpool_group_t *group) {
 void tp_group_drop(tpool_group_t *group) {
     lock(&group->lock);
     group->dropped = true;
+    watch(group);
     settle_unlock(group);
 }
 
 void tp_group_refuse(tpool_group_t *group) {
     lock(&group->lock);
-    store_relaxed(&group->refuses, true);
+    group->refuses = true;
     unlock(&group->lock);
 }
 
 bool tp_group_notify(tpool_group_t *group, tpool_notice_t *notice) {
     lock(&group->lock);
-    bool waits = load_relaxed(&group->unfinished) > 0;
+    bool waits = watch(group);
     if (waits) notices_arm(&group->waiters, notice);
     unlock(&group->lock);
     return waits;
@@ -117,7 +124,7 @@ static TP_SLOW struct job_block *add_block(tpool_group_t *group, int capacity) {
 
 int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, struct entry *ticket) {
     lock(&group->lock);
-    int error = load_relaxed(&group->refuses) ? ECANCELED : 0;
+    int error = group->refuses ? ECANCELED : 0;
     struct job_block *block = block_at(group->blocks.prev);
     if (!error && block->used == block->capacity)
         error = (block = add_block(group, block->capacity == 1 ? SECOND_BLOCK_JOBS : LATER_BLOCK_JOBS)) ? 0 : ENOMEM;
@@ -183,6 +190,7 @@ static bool claim_job(struct job *job, struct entry *entry) {
 
 tpool_group_t *tp_job_redeem(struct entry *entry, tpool_t *executor, struct worker *worker) {
     struct job_block *block = entry->block;
+    tp_prefetch_write(block);
     tpool_group_t *group = claim_job(entry->job, entry) ? block->group : NULL;
     if (!group) tp_count(worker, executor, COUNT_STALE, -1);
     release_block(block, 1);
@@ -205,7 +213,7 @@ void tp_job_started(tpool_group_t *group, const struct worker *runner) {
 
 void tp_job_finish(tpool_group_t *group, int outcome) {
     if (unlikely(outcome)) atomic_compare_exchange_strong(&group->outcome, &(int){0}, outcome);
-    for (uint32_t left = load_relaxed(&group->unfinished); left > 1;)
+    for (uint32_t left = 1; left != (1 | GROUP_WATCHED);)
         if (atomic_compare_exchange_weak(&group->unfinished, &left, left - 1)) return;
     lock(&group->lock);
     atomic_fetch_sub(&group->unfinished, 1);

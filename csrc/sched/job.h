@@ -17,18 +17,27 @@ enum purpose {
 
 /* Under lock unless noted. It lives until its handle is dropped and its jobs have ended. */
 struct tpool_group {
-    struct lock lock;
-    _Atomic uint32_t unfinished; /* it reaches 0 only under lock */
-    _Atomic bool may_have_unclaimed, used, refuses; /* also read without the lock */
-    bool dropped;
-    _Atomic int outcome;  /* why a job was first cancelled */
-    enum purpose purpose; /* fixed */
-    tpool_t *executor;    /* fixed; kept alive by a ticket or by the handle's owner */
-    struct link blocks;   /* oldest first */
-    struct notices waiters;
     _Atomic(const struct worker *) runner; /* in a group of one; written by that worker */
+    enum purpose purpose;                  /* fixed */
+    tpool_t *executor;                     /* fixed; kept alive by a ticket or by the handle's owner */
+    struct link blocks;                    /* oldest first */
+    struct notices waiters;
     struct group_line line;
+
+    /* Last, so that a waiter's spin does not take the line of the first job from its worker. */
+    struct lock lock;
+    _Atomic uint32_t unfinished; /* jobs; with GROUP_WATCHED, the count reaches 0 only under lock */
+    _Atomic int outcome;         /* why a job was first cancelled */
+    _Atomic bool may_have_unclaimed, used; /* also read without the lock */
+    bool refuses, dropped;
 };
+
+/* The last job to end has something to do: tell the waiters, or free the group. */
+#define GROUP_WATCHED (UINT32_C(1) << 31)
+
+static inline bool group_is_finished(const tpool_group_t *group) {
+    return (load_acquire(&group->unfinished) & ~GROUP_WATCHED) == 0;
+}
 
 /* NULL if there is no memory. */
 tpool_group_t *tp_group_new(tpool_t *executor, enum purpose purpose);

@@ -92,7 +92,7 @@ static bool help_group(struct wait *wait, struct work *work) {
 }
 
 static bool group_is_over(struct wait *wait) {
-    bool over = load_acquire(&wait->group->unfinished) == 0;
+    bool over = group_is_finished(wait->group);
     if (over && !wait->result) wait->result = load_relaxed(&wait->group->outcome);
     return over;
 }

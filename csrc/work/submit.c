@@ -1,7 +1,10 @@
 /* Getting tasks into an executor. */
 #include "work.h"
 
-enum { SAMPLE_EVERY = 256 }; /* tasks, for the histogram of queue waits */
+enum {
+    SAMPLE_EVERY = 256,  /* tasks, for the histogram of queue waits */
+    PREFETCH_AHEAD = 16, /* entries: the next lock waits for stores, so their lines must be here by then */
+};
 
 /* A submitter that finds the queue full waits this long for half of it to be free, and only then for
  * one place. So it wakes once for many places if they free quickly. */
@@ -75,7 +78,8 @@ static int push_to_queue(tpool_t *executor, const struct worker *inside, struct 
     } else {
         uint64_t tail = load_relaxed(&queue->tail);
         uint64_t pushed = load_relaxed(&queue->pushed);
-        while (n < room && !(error = make_entry(batch, n, inside, pushed + n, queue_slot(queue, tail + n)))) n++;
+        for (; n < room && !(error = make_entry(batch, n, inside, pushed + n, queue_slot(queue, tail + n))); n++)
+            tp_prefetch_write(queue_slot(queue, tail + n + PREFETCH_AHEAD));
         if (!inside) tp_take_places(executor, n);
         queue_publish(queue, n);
     }

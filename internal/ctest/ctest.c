@@ -86,3 +86,13 @@ static _Thread_local int thread_value;
 
 void ctest_set_thread_local(int value) { thread_value = value; }
 int ctest_thread_local(void) { return thread_value; }
+
+static pthread_key_t key;
+
+__attribute__((constructor)) static void create_key(void) { pthread_key_create(&key, NULL); }
+
+bool ctest_swap_thread_specific(void) {
+    bool had = pthread_getspecific(key);
+    pthread_setspecific(key, &key);
+    return had;
+}

@@ -100,3 +100,6 @@ func SetThreadLocal(value int) { C.ctest_set_thread_local(C.int(value)) }
 
 // ThreadLocal returns the calling thread's value of that variable.
 func ThreadLocal() int { return int(C.ctest_thread_local()) }
+
+// SwapThreadSpecific gives the thread a value for a pthread key, and reports whether it had one.
+func SwapThreadSpecific() bool { return bool(C.ctest_swap_thread_specific()) }

@@ -27,5 +27,6 @@ int ctest_on_new_thread(uintptr_t handle);
 
 void ctest_set_thread_local(int value);
 int ctest_thread_local(void);
+bool ctest_swap_thread_specific(void);
 
 #endif

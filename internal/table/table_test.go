@@ -65,7 +65,7 @@ func TestTableServesManyGoroutinesWhilePsAreAdded(t *testing.T) {
 	var numbers Table[int]
 	var users sync.WaitGroup
 	for g := range goroutines {
-		handles := make(chan handle, 4*chunkSlots)
+		handles := make(chan Handle, 4*chunkSlots)
 		users.Go(func() {
 			defer close(handles)
 			for i := range each {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/internal/ctest"
 )
 
 func assertPanicked(t *testing.T, err error) {
@@ -303,5 +304,18 @@ func TestManyGoexitsKeepTheThreadAndLeakNoGoroutine(t *testing.T) {
 		require.NoError(t, lane.Close())
 		assert.True(t, stopped)
 		awaitThreadGone(t, tid)
+	})
+}
+
+func TestLaterThreadsInheritNothingFromOneThatSawAGoexit(t *testing.T) {
+	isolated(t, func() {
+		for range 20 {
+			lane := newLane(t, tpool.LaneConfig{})
+			require.ErrorIs(t, lane.Do(background, func() error {
+				assert.False(t, ctest.SwapThreadSpecific())
+				return goexit()
+			}), tpool.ErrGoexit)
+			require.NoError(t, lane.Close())
+		}
 	})
 }
