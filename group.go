@@ -27,7 +27,7 @@ func NewGroup(ctx context.Context, ex Executor) (*Group, context.Context) {
 	g := &Group{labels: ctx}
 	if ctx == nil || ex == nil {
 		_, err := coreOf(ctx, ex, true, "")
-		g.results.add(err)
+		_ = g.results.add(err)
 		return g, context.Background()
 	}
 	e := ex.core()

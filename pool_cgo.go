@@ -313,7 +313,7 @@ func (e *executor) cNewGroup(ofMany bool) cGroup {
 	return crossed(e, C.tp_host_group(e.c, C.bool(ofMany)))
 }
 
-func (e *executor) cCancelGroup(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); e.crossed(0) }
+func (e *executor) cCancelGroup(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); crossed(e, 0) }
 func cDropGroup(g cGroup)                 { beginCrossing(); C.tp_host_group_drop(g); endCrossing() }
 
 // ---- Waiting ----

@@ -3,7 +3,7 @@
 enum {
     FIRST_RING = 8,
     KEPT_RING = 4096, /* an empty queue keeps a ring up to this size */
-    MIN_SHARE = 32, /* entries that move to a deque at once, if there are as many */
+    MIN_SHARE = 32,   /* entries that move to a deque at once, if there are as many */
     MAX_SHARE = 256,
 };
 

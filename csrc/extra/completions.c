@@ -12,8 +12,8 @@ struct tpool_completions {
     struct lock lock;
     struct link finished;       /* of requests, oldest first; under lock */
     _Atomic size_t outstanding; /* submitted and not yet taken */
-    int ends[2]; /* of the descriptor: to read and to write */
-    unsigned generation; /* a forked child shares the descriptor, and must leave its token alone */
+    int ends[2];                /* of the descriptor: to read and to write */
+    unsigned generation;        /* a forked child shares the descriptor, and must leave its token alone */
 };
 
 /* Allocated at submit, so that finishing cannot fail. */
@@ -28,8 +28,8 @@ struct request {
  * or closed it, and then there is nothing to repair. */
 static void set_readable(tpool_completions_t *completions, bool readable) {
     uint64_t token = 1;
-    ssize_t moved = readable ? write(completions->ends[1], &token, sizeof token)
-                             : read(completions->ends[0], &token, sizeof token);
+    ssize_t moved =
+        readable ? write(completions->ends[1], &token, sizeof token) : read(completions->ends[0], &token, sizeof token);
     (void)moved;
 }
 

@@ -26,7 +26,8 @@ static void record_trace(struct worker *worker, enum trace event) {
     lock(&pool->timeline.lock);
     struct timeline *timeline = pool->timeline.ring;
     if (timeline) {
-        timeline->records[timeline->count++ % timeline->capacity] = (struct record){tp_now(), worker->thread.id, actor, event};
+        timeline->records[timeline->count++ % timeline->capacity] =
+            (struct record){tp_now(), worker->thread.id, actor, event};
         timeline->highest_worker = TP_MAX(timeline->highest_worker, TP_MAX(worker->thread.id, actor));
     }
     unlock(&pool->timeline.lock);

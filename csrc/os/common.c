@@ -52,4 +52,3 @@ void tp_set_worker_signals(const sigset_t *creators) {
     if (!sigismember(creators, SIGVTALRM)) sigdelset(&mask, SIGVTALRM);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
-

@@ -1,6 +1,8 @@
 #include "pool.h"
 
-void tp_count_held(struct permit *permit, enum counter counter, uint64_t n) { add_owned(&permit->count.of[counter], n); }
+void tp_count_held(struct permit *permit, enum counter counter, uint64_t n) {
+    add_owned(&permit->count.of[counter], n);
+}
 
 void tp_count(struct worker *worker, tpool_t *executor, enum counter counter, uint64_t n) {
     if (worker && &worker->pool->root == executor && worker->permit)

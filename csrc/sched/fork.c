@@ -155,7 +155,8 @@ struct work tp_fork_take(struct worker *victim, struct worker *thief) {
     tp_forks_slow_down(victim);
     tp_count_held(thief->permit, COUNT_STEALS, 1);
     tp_trace(thief, TRACE_STEAL);
-    return (struct work){{.task = {.fn = fork->fn, .arg = fork->arg}}, WORK_FORK, .victim = victim, .fork_index = index};
+    return (struct work){
+        {.task = {.fn = fork->fn, .arg = fork->arg}}, WORK_FORK, .victim = victim, .fork_index = index};
 }
 
 void tp_fork_finish(struct worker *victim, size_t index) {

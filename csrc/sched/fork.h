@@ -78,7 +78,9 @@ void tp_fork_finish(struct worker *victim, size_t index);
 
 /* Anyone: whether there may be a fork to steal. With top at split, a private one could be in the
  * owner's store buffer, so the answer is yes until tp_forks_force has settled it. */
-static inline bool forks_exhausted(struct forks *forks) { return atomic_load(&forks->top) >= atomic_load(&forks->split); }
+static inline bool forks_exhausted(struct forks *forks) {
+    return atomic_load(&forks->top) >= atomic_load(&forks->split);
+}
 static inline bool forks_offered(struct forks *forks) { return atomic_load(&forks->top) < atomic_load(&forks->bottom); }
 
 /* Anyone: whether the oldest fork is public. It is certain only under the lock. */

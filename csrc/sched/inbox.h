@@ -6,7 +6,7 @@
 
 struct worker_inbox {
     _Atomic bool has_broadcast; /* written under the pool lock */
-    bool has_handed;   /* own, like handed */
+    bool has_handed;            /* own, like handed */
     struct work handed;
     struct queue broadcasts; /* under the pool lock */
 };

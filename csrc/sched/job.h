@@ -26,8 +26,8 @@ struct tpool_group {
 
     /* Last, so that a waiter's spin does not take the line of the first job from its worker. */
     struct lock lock;
-    _Atomic uint32_t unfinished; /* jobs; with GROUP_WATCHED, the count reaches 0 only under lock */
-    _Atomic int outcome;         /* why a job was first cancelled */
+    _Atomic uint32_t unfinished;           /* jobs; with GROUP_WATCHED, the count reaches 0 only under lock */
+    _Atomic int outcome;                   /* why a job was first cancelled */
     _Atomic bool may_have_unclaimed, used; /* also read without the lock */
     bool refuses, dropped;
 };

@@ -82,7 +82,7 @@ struct pool {
 
     /* Fixed. */
     alignas(TP_LINE) tpool_config_t config; /* with defaults filled in, and its pointers aimed below */
-    const tp_driver_t *host;                  /* NULL in a C-only pool */
+    const tp_driver_t *host;                /* NULL in a C-only pool */
     uintptr_t host_handle;
     unsigned generation; /* tp_generation at its creation */
     int cpus;            /* on which its tasks can run at once */
@@ -130,7 +130,8 @@ static inline int blocked(const struct pool *pool) {
 }
 
 /* Visits a view and the views above it; nothing for a root or NULL. */
-#define each_view(view, innermost) for (tpool_t * (view) = (innermost); (view) && (view)->parent; (view) = (view)->parent)
+#define each_view(view, innermost)                                                                                     \
+    for (tpool_t * (view) = (innermost); (view) && (view)->parent; (view) = (view)->parent)
 
 /* Visits the permits that have been made, without a lock. */
 #define each_permit(permit, pool)                                                                                      \

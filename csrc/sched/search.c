@@ -69,8 +69,8 @@ static bool from_last_view(struct worker *worker, struct work *work) {
     tp_offer_half_room(view);
     tp_pool_lock(pool);
     tp_slots_give(worker, SLOTS_ALL);
-    bool found = !tp_dispatch_returners(pool) && !busy && !must_yield(worker) &&
-                 tp_view_pick(&pool->root, worker, &work->entry);
+    bool found =
+        !tp_dispatch_returners(pool) && !busy && !must_yield(worker) && tp_view_pick(&pool->root, worker, &work->entry);
     if (!found && !busy) tp_search_begin(worker); /* it searches next or parks, so nobody need be woken in its stead */
     tp_dispatch_unlock(pool);
     return found;
@@ -82,7 +82,8 @@ static bool from_event_loop(struct worker *worker, struct work *work) {
     tp_pool_lock(pool);
     bool entered = tp_event_loop_enter(pool);
     tp_dispatch_unlock(pool);
-    if (entered) *work = (struct work){{.task = {pool->config.sleep, pool->config.hook_arg}}, .kind = WORK_EVENT_LOOP};
+    if (entered)
+        *work = (struct work){{.task = {pool->config.sleep, pool->config.hook_arg, NULL}}, .kind = WORK_EVENT_LOOP};
     return entered;
 }
 
@@ -108,7 +109,8 @@ static bool from_fair_turn(struct worker *worker, struct work *work) {
     /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
     if (spawned == permit->search.spawned_at_round) return false;
     struct queue *queue = &pool->root.queue;
-    return turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, &work->entry) : tp_steal_entry(permit, &work->entry);
+    return turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, &work->entry)
+                    : tp_steal_entry(permit, &work->entry);
 }
 
 static bool from_anywhere(struct worker *worker, struct work *work) {

@@ -28,7 +28,7 @@ enum state { GONE, STARTING, IDLE, HOLDING, BLOCKED, RETURNING, STOPPING, STATES
 struct pool_state {
     alignas(TP_LINE) struct lock lock;
     int workers[STATES]; /* in each; under GONE is minus all the others */
-    struct notices due; /* to fire once the lock is released */
+    struct notices due;  /* to fire once the lock is released */
 };
 
 struct worker_state {

@@ -80,7 +80,8 @@ static bool steal_from_blocked(struct worker *thief, struct work *work) {
 bool tp_steal(struct worker *thief, struct work *work, uint32_t start, bool force) {
     struct pool *pool = thief->pool;
     uint32_t permits = (uint32_t)atomic_load(&pool->permits.made);
-    for (uint32_t left = permits, index = start % permits; left > 0; left--, index = index + 1 < permits ? index + 1 : 0) {
+    for (uint32_t left = permits, index = start % permits; left > 0;
+         left--, index = index + 1 < permits ? index + 1 : 0) {
         struct permit *permit = pool->permits.all[index];
         if (permit == thief->permit) continue;
         if (tp_steal_entry(permit, &work->entry)) {

@@ -17,13 +17,14 @@ TP_HOT tp_step_t tp_serve(struct worker *worker, enum counter last_as) {
     for (struct work work; tp_next_work(worker, &work);) {
         if (!tp_begin(worker, worker->view.current ? worker->view.current : &pool->root, &work)) continue;
         const tpool_task_t *task = &work.entry.task;
-        if (!task->fn) return (tp_step_t){work.kind == WORK_EVENT_LOOP ? TP_EVENT_LOOP : TP_RUN, 0, (uintptr_t)task->arg};
+        if (!task->fn)
+            return (tp_step_t){work.kind == WORK_EVENT_LOOP ? TP_EVENT_LOOP : TP_RUN, 0, (uintptr_t)task->arg};
         if (unlikely(pool->host)) tp_driver = NULL; /* the host has no more stake in the thread until it is back */
         tp_run_native(worker, task);
         if (is_inherited(pool)) break;
         finish_work(worker, COUNT_COMPLETED);
     }
-    return (tp_step_t){TP_DONE};
+    return (tp_step_t){.next = TP_DONE};
 }
 
 int tp_live(struct worker *worker, int (*started)(void *arg), void *arg) {

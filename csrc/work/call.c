@@ -70,7 +70,8 @@ int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
 static int post_to_all(tpool_group_t *group, const tpool_task_t *task) {
     tpool_t *root = group->executor;
     tp_pool_lock(root->pool);
-    int error = load_relaxed(inside_worker(root) ? &root->admission.cancelling : &root->admission.closing) ? ESHUTDOWN : 0;
+    int error =
+        load_relaxed(inside_worker(root) ? &root->admission.cancelling : &root->admission.closing) ? ESHUTDOWN : 0;
     list_each (node, &root->pool->thread.records) {
         struct worker *worker = container_of(node, struct worker, thread.record);
         enum state state = worker->state.now;

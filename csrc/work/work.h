@@ -22,11 +22,11 @@ struct awaitable {
 
 struct wait {
     /* Set by the waiter. */
-    int64_t deadline;  /* 0: none */
+    int64_t deadline;          /* 0: none */
     const tp_driver_t *driver; /* if the host is the waiter; with its handle */
     uintptr_t sleeper;
-    bool may_give_up;  /* so it runs nothing inline that could run elsewhere */
-    bool watches;      /* the host has things to watch, so even a task must park there */
+    bool may_give_up; /* so it runs nothing inline that could run elsewhere */
+    bool watches;     /* the host has things to watch, so even a task must park there */
 
     /* Set as it is aimed. */
     const struct awaitable *kind; /* NULL if it is over */

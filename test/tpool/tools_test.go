@@ -40,7 +40,7 @@ var tools = map[string]func(t *testing.T) (stop func()){
 	"profiles and stacks": func(t *testing.T) func() {
 		runtime.SetBlockProfileRate(1)
 		runtime.SetMutexProfileFraction(1)
-		runtime.MemProfileRate = 1
+		runtime.MemProfileRate = 1 << 10
 		return func() {
 			for _, profile := range pprof.Profiles() {
 				assert.NoError(t, profile.WriteTo(io.Discard, 1))
