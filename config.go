@@ -33,6 +33,11 @@ type Config struct {
 	// NoOverdraft never lets the pool exceed Parallelism, not even when every permit is held by a
 	// task that sleeps on a lock whose owner waits for a permit.
 	NoOverdraft bool
+	// AnyThread lets an outside caller of Do, Join, For, Map, Reduce or a future's or group's Wait take a
+	// permit and run the work that it waits for on its own goroutine, which saves the trip to another
+	// thread. Meanwhile it is a task, and locked to its thread; a runtime.Goexit in that work ends it. Such
+	// a pool has no per-thread state: Thread may have only a Name, and Local.Get and Broadcast fail.
+	AnyThread bool
 	// Thread applies to every worker.
 	Thread ThreadConfig
 	// OnPanic receives each panic that reaches no waiter. That of a task from one of the Go methods
@@ -76,7 +81,20 @@ func (c *Config) check() error {
 		checkQueueSize(c.QueueSize),
 		checkRange("MinThreads", c.MinThreads, 0, maxThreads),
 		checkRange("MaxThreads", c.MaxThreads, 0, maxThreads),
-		threadsErr, timeoutErr, c.Thread.check())
+		threadsErr, timeoutErr, c.Thread.check(), c.checkAnyThread())
+}
+
+func (c *Config) checkAnyThread() (err error) {
+	t := &c.Thread
+	for name, set := range map[string]bool{
+		"OnStart": t.OnStart != nil, "OnStop": t.OnStop != nil, "CPUs": len(t.CPUs) > 0, "Nice": t.Nice != 0,
+		"StackSize": t.StackSize != 0,
+	} {
+		if set && c.AnyThread {
+			err = errors.Join(err, errAnyThread("Thread."+name))
+		}
+	}
+	return err
 }
 
 func (c *Config) parallelism() int { return cmp.Or(c.Parallelism, runtime.GOMAXPROCS(0)) }

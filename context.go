@@ -99,6 +99,9 @@ func endMerges(all *sync.Map) {
 // withCancel is context.WithCancelCause for a context that e.stopped ends too.
 func (e *executor) withCancel(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := withCancel(ctx)
+	if e.neverStops {
+		return ctx, cancel
+	}
 	unhook := context.AfterFunc(e.stopped, func() { cancel(ErrClosed) })
 	return ctx, func(cause error) {
 		unhook()

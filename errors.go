@@ -22,7 +22,7 @@ var (
 	ErrGoexit = errors.New("tpool: task called runtime.Goexit")
 	// ErrInit answers a wait during package initialization, when Go runs nothing on threads made by C.
 	ErrInit = errors.New("tpool: cannot wait for tasks during package initialization")
-	// ErrNoExecutor answers Local.Get on a thread that belongs to no executor.
+	// ErrNoExecutor answers Local.Get on a thread that belongs to no executor, and in a task of an AnyThread pool.
 	ErrNoExecutor = errors.New("tpool: not on a thread of an executor")
 )
 
@@ -39,12 +39,18 @@ func errorOf(result syscall.Errno) error {
 		return ErrClosed
 	case syscall.EDEADLK:
 		return ErrDeadlock
+	case syscall.EPERM:
+		return fmt.Errorf("tpool: the default pool is shared, and cannot be closed: %w", result)
 	default:
 		return fmt.Errorf("tpool: %w", result)
 	}
 }
 
 func errNil(name string) error { return fmt.Errorf("tpool: %s is nil", name) }
+
+func errAnyThread(what string) error {
+	return fmt.Errorf("tpool: %s needs threads of the pool's own, and an AnyThread pool runs tasks on any", what)
+}
 
 func checkRange(name string, value, lowest, highest int) error {
 	if value < lowest || value > highest {

@@ -39,7 +39,8 @@ type Executor interface {
 	// is simpler and safe with Go memory.
 	GoNative(fn, arg unsafe.Pointer) error
 	// Do runs fn as a task and returns its error, a *PanicError or ErrGoexit. It never returns while
-	// fn runs: ctx cancels it only before the start.
+	// fn runs: ctx cancels it only before the start. On an AnyThread pool an outside caller runs fn
+	// itself, and waits its turn for that without a thread.
 	Do(ctx context.Context, fn func() error) error
 
 	// Wait waits until nothing is queued or running here or in the views below. It reports no
@@ -77,9 +78,10 @@ type executor struct {
 	parent  *executor // of a view
 	threads *threads
 
-	stopped context.Context // ends when a Shutdown here or above expires
-	stop    context.CancelFunc
-	merged  *sync.Map // see mergedWith
+	stopped    context.Context // ends when a Shutdown here or above expires
+	stop       context.CancelFunc
+	neverStops bool      // the default pool
+	merged     *sync.Map // see mergedWith
 
 	serial    atomic.Bool // a view with one in-flight slot; for the race detector only
 	raceEnded byte        // an address for the race detector

@@ -49,7 +49,9 @@ func (g *Group) Go(fn func() error) {
 	if fn == nil {
 		fn = func() error { return errNil("fn") }
 	}
-	g.used.CompareAndSwap(false, true)
+	if !g.used.Load() { // a store would take the line from the workers
+		g.used.Store(true)
+	}
 	m := &member{g, fn}
 	h := tasks.Put(m)
 	if err := g.results.ex.submit(context.Background(), g.c, h, true); err != nil {
@@ -59,8 +61,8 @@ func (g *Group) Go(fn func() error) {
 }
 
 // Wait waits for every accepted function and returns the first error, which may be a *PanicError or
-// ErrGoexit; it is wrapped only if a panic followed. In a task, it runs those that have not started
-// inline if their limits allow.
+// ErrGoexit; it is wrapped only if a panic followed. In a task, and on an AnyThread pool, it runs
+// those that have not started itself if their limits allow.
 func (g *Group) Wait() error {
 	g.results.beginWait()
 	defer g.results.endWait()

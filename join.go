@@ -16,15 +16,20 @@ func Join(ex Executor, a, b func() error) error {
 		_, err := coreOf(context.Background(), ex, false, "a or b")
 		return err
 	}
-	return ex.core().join(a, b)
+	e := ex.core()
+	if elsewhere, err := e.join(a, b); !elsewhere {
+		return err
+	}
+	return e.Do(context.Background(), func() error { return Join(e, a, b) })
 }
 
-func (e *executor) join(a, b func() error) error {
+// join does nothing, and says so, unless the caller is a task of e.
+func (e *executor) join(a, b func() error) (elsewhere bool, err error) {
 	h := tasks.Put(half(b))
 	how := e.cFork(h)
 	if how == forkElsewhere {
 		tasks.Take(h)
-		return e.Do(context.Background(), func() error { return e.join(a, b) })
+		return true, nil
 	}
 
 	var errA, errB error
@@ -43,11 +48,11 @@ func (e *executor) join(a, b func() error) error {
 	e.finishHalf(h, how, &errB)
 	halves++
 	if errA == nil || errB == nil {
-		return cmp.Or(errA, errB)
+		return false, cmp.Or(errA, errB)
 	}
 	both := failures{errA}
 	both.add(errB)
-	return both.err()
+	return false, both.err()
 }
 
 // finishHalf runs the second half of a join, or waits for its thief.

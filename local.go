@@ -40,6 +40,9 @@ func (l *Local[T]) Get() (value T, err error) {
 		return value, ErrNoExecutor
 	}
 	w := sleepers.Get(h).worker
+	if w.threads.anyThread {
+		return value, ErrNoExecutor
+	}
 	if existing, ok := w.locals[&l.key]; ok {
 		return existing.(*opened[T]).value, nil
 	}

@@ -6,76 +6,166 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"sync/atomic"
+	"runtime"
+	"sync"
 
 	"github.com/tpool/tpool/internal/goruntime"
-	"github.com/tpool/tpool/internal/race"
 )
 
-// For calls body on disjoint ranges that cover [0, n), in parallel. C sizes the ranges by how long
-// they take, so there is no grain to tune. Between ranges it notices the end of ctx or a panic,
+// A LoopOption changes For or Reduce from its defaults.
+type LoopOption func(*grain)
+
+type grain struct{ min, max int }
+
+// WithGrain bounds the number of indices in a range; 0 leaves a bound open. One range of a loop may be
+// shorter than min. A max of 1 suits a body that may block: no index then waits behind another.
+func WithGrain(min, max int) LoopOption { return func(g *grain) { *g = grain{min, max} } }
+
+// For calls body on disjoint ranges that cover [0, n), in parallel. The ranges are sized by how long
+// they take, so there is seldom a grain to tune. Between ranges it notices the end of ctx or a panic,
 // and then returns that error once the running ranges are done.
-func For(ctx context.Context, ex Executor, n int, body func(lo, hi int)) error {
-	e, err := checkLoop(ctx, ex, n, body != nil, "body")
-	if err != nil || n == 0 {
+func For(ctx context.Context, ex Executor, n int, body func(lo, hi int), opts ...LoopOption) error {
+	e, g, err := checkLoop(ctx, ex, n, body != nil, "body", opts)
+	if err != nil {
 		return err
 	}
-	l := &loop{ex: e, ctx: ctx, body: body, cursor: e.cLoop(n)}
-	l.runChunksFn, l.takePartFn = l.runChunks, l.takePart
-	return e.Do(ctx, l.takePartFn)
+	return e.loop(ctx, n, g, loopBody{ofRange: body})
 }
 
-func checkLoop(ctx context.Context, ex Executor, n int, hasFunc bool, funcName string) (*executor, error) {
-	if err := checkRange("n", n, 0, math.MaxInt); err != nil {
-		return nil, err
+func checkLoop(
+	ctx context.Context, ex Executor, n int, hasFunc bool, funcName string, opts []LoopOption,
+) (*executor, grain, error) {
+	g, err := grainOf(opts)
+	if err = cmp.Or(checkRange("n", n, 0, math.MaxInt), err); err != nil {
+		return nil, g, err
 	}
-	return coreOf(ctx, ex, hasFunc, funcName)
+	e, err := coreOf(ctx, ex, hasFunc, funcName)
+	return e, g, err
 }
 
-// A loop is the Go twin of tpool_for: each worker forks an invitation to the next, and claims chunks.
+func grainOf(opts []LoopOption) (grain, error) {
+	if len(opts) == 0 {
+		return grain{}, nil // without the allocation below
+	}
+	var g grain
+	for _, opt := range opts {
+		if opt == nil {
+			return g, errNil("a LoopOption")
+		}
+		opt(&g)
+	}
+	return g, cmp.Or(checkRange("the grain's max", g.max, 0, math.MaxInt),
+		checkRange("the grain's min", g.min, 0, cmp.Or(g.max, math.MaxInt)))
+}
+
+// A loopBody has one of the two functions. onFailure, unless nil, hears of the loop's first error.
+type loopBody struct {
+	ofRange   func(lo, hi int)
+	ofIndex   func(i int) error
+	onFailure context.CancelCauseFunc
+}
+
+// A loop runs Go's bodies on the ranges that C shares out. Loops are reused, so one allocates nothing.
 type loop struct {
-	cursor                  cLoop
-	ex                      *executor
-	ctx                     context.Context // of the For in progress
-	body                    func(lo, hi int)
-	ended                   atomic.Bool // no chunk is left, or none is wanted
-	runChunksFn, takePartFn func() error
+	c cLoop
+	loopBody
+	ex         *executor
+	ctx        context.Context // of the call in progress
+	failed     *results
+	takePartFn func() error
+}
+
+var loops = sync.Pool{New: func() any {
+	l := &loop{c: cNewLoop(), failed: new(results)}
+	l.takePartFn = l.takePart
+	runtime.AddCleanup(l, cLoop.free, l.c)
+	return l
+}}
+
+func (e *executor) loop(ctx context.Context, n int, g grain, body loopBody) error {
+	if n == 0 {
+		return nil
+	}
+	l := loops.Get().(*loop)
+	l.loopBody, l.ex, l.ctx = body, e, ctx
+	l.failed.ex, l.failed.waiters = e, 1
+	l.c.init(e, n, g)
+	returned := false
+	defer func() {
+		if !returned {
+			l.failed.endWait()
+		}
+	}()
+	err := e.Do(ctx, l.takePartFn)
+	returned = true
+	if l.failed.failures != nil {
+		return l.failed.take()
+	}
+	l.loopBody, l.ex, l.ctx, l.failed.ex = loopBody{}, nil, nil, nil
+	loops.Put(l)
+	return err
 }
 
 func (l *loop) takePart() error {
-	if l.hasEnded() {
-		return nil
+	runner := l.c.enter()
+	return l.invite(&runner)
+}
+
+// invite goes on with the runner's ranges beside a fork that another worker may take.
+func (l *loop) invite(runner *cRunner) (err error) {
+	if runner.mustInvite() {
+		_, err = l.ex.join(func() error { l.run(runner); return l.invite(runner) }, l.takePartFn)
 	}
-	return l.ex.join(l.runChunksFn, l.takePartFn)
+	return err
 }
 
-// The flag is hidden from the race detector, as it promises no order between chunks.
-func (l *loop) hasEnded() bool {
-	race.Hide()
-	defer race.Unhide()
-	return l.ended.Load()
-}
-
-func (l *loop) end() {
-	race.Hide()
-	defer race.Unhide()
-	l.ended.Store(true)
-}
-
-func (l *loop) runChunks() error {
-	defer l.end()
-	defer goruntime.SetLabels(goruntime.AdoptLabels(l.ctx))
-	for chunk := (cChunk{}); !l.hasEnded() && l.cursor.claim(&chunk); {
-		if err := l.ctx.Err(); err != nil {
-			return err
+// run calls the body until the runner has no range, and records a failure.
+func (l *loop) run(runner *cRunner) {
+	err := ErrGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicError(value)
 		}
-		l.body(chunk.bounds())
+		if err == nil {
+			return
+		}
+		l.c.stop()
+		// Recorded before the cancel, so that an error that the cancel causes cannot come first.
+		if first := l.failed.add(err); l.onFailure != nil {
+			l.onFailure(first)
+		}
+	}()
+	defer goruntime.SetLabels(goruntime.AdoptLabels(l.ctx))
+	err = l.runRanges(runner)
+}
+
+func (l *loop) runRanges(runner *cRunner) error {
+	for l.c.claim(runner); runner.hasRange(); l.c.claim(runner) {
+		part, single := l.c.ownPart(runner)
+		for lo, hi := runner.bounds(); ; hi = lo + 1 {
+			err := l.ctx.Err()
+			if err == nil && l.ofIndex != nil {
+				err = l.ofIndex(lo)
+			} else if err == nil {
+				l.ofRange(lo, hi)
+			}
+			if err != nil {
+				return err
+			}
+			if !single {
+				break
+			}
+			if lo, single = part.next(); !single {
+				break
+			}
+		}
 	}
 	return nil
 }
 
-// Map returns fn of each element, in order. The first error or panic cancels the context that fn
-// gets, keeps further elements from starting, and is returned with a nil slice.
+// Map returns fn of each element, in order. Every element that has not started is open to a free
+// permit, however long others take. The first error or panic cancels the context that fn gets, keeps
+// further elements from starting, and is returned with a nil slice.
 func Map[In, Out any](
 	ctx context.Context, ex Executor, in []In, fn func(context.Context, In) (Out, error),
 ) ([]Out, error) {
@@ -83,77 +173,16 @@ func Map[In, Out any](
 	if err != nil {
 		return nil, err
 	}
+	// The loop does not get fnCtx, which a Shutdown ends too: that must not cut a started loop short.
 	fnCtx, cancel := e.withCancel(ctx)
 	defer cancel(nil)
-	// Not fnCtx, which a Shutdown ends too: that must not cut a started loop short.
-	loopCtx, fail := withCancel(ctx)
-	defer fail(nil)
-	failed := &results{ex: e, waiters: 1}
-	defer failed.endWait()
-
 	out := make([]Out, len(in))
-	mapRange := func(lo, hi int) (err error) {
-		for i := lo; i < hi && err == nil; i++ {
-			if err = loopCtx.Err(); err == nil {
-				out[i], err = fn(fnCtx, in[i])
-			}
-		}
+	err = e.loop(ctx, len(in), grain{max: 1}, loopBody{onFailure: cancel, ofIndex: func(i int) (err error) {
+		out[i], err = fn(fnCtx, in[i])
 		return err
-	}
-	err = For(loopCtx, e, len(in), func(lo, hi int) {
-		err := ErrGoexit
-		defer func() {
-			if err == nil {
-				return
-			}
-			err = failed.add(err)
-			fail(err)
-			cancel(err)
-		}()
-		err = protect(func() error { return mapRange(lo, hi) })
-	})
-	if err = cmp.Or(failed.take(), err); err != nil {
+	}})
+	if err != nil {
 		return nil, err
 	}
 	return out, nil
-}
-
-// minLeaves is enough to keep a large machine busy. Beyond its square, a reduction has as many
-// leaves as each has indices, so that neither merges nor the wait for a cancellation grow with n.
-const minLeaves = 128
-
-// Reduce merges leaf's results for ranges that cover [0, n), keeping their order. The ranges and
-// the shape of the merge depend on n alone, so a floating-point sum is the same at any
-// parallelism. With n 0 it returns the zero value. It notices the end of ctx between ranges.
-func Reduce[T any](
-	ctx context.Context, ex Executor, n int, leaf func(lo, hi int) T, merge func(a, b T) T,
-) (T, error) {
-	var zero T
-	e, err := checkLoop(ctx, ex, n, leaf != nil && merge != nil, "leaf or merge")
-	if err != nil || n == 0 {
-		return zero, err
-	}
-	parts := make([]T, min(n, max(minLeaves, int(math.Sqrt(float64(n))))))
-	size, longer := n/len(parts), n%len(parts)
-	start := func(part int) int { return part*size + min(part, longer) }
-	err = e.Do(ctx, func() error {
-		err := For(ctx, e, len(parts), func(lo, hi int) {
-			for i := lo; i < hi; i++ {
-				parts[i] = leaf(start(i), start(i+1))
-			}
-		})
-		// Each round merges neighbours, halving the parts that are left.
-		for step := 1; err == nil && step < len(parts); step *= 2 {
-			err = For(ctx, e, (len(parts)+step-1)/(2*step), func(lo, hi int) {
-				for i := 2 * step * lo; i < 2*step*hi; i += 2 * step {
-					parts[i], parts[i+step] = merge(parts[i], parts[i+step]), zero
-				}
-			})
-		}
-		return err
-	})
-	if err != nil {
-		return zero, err
-	}
-	return parts[0], nil
 }

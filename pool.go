@@ -32,6 +32,36 @@ func New(config Config) (*Pool, error) {
 	return &Pool{limiter{e}}, nil
 }
 
+// Default returns the process's shared pool, so that libraries share one CPU budget. It is an AnyThread
+// pool with GOMAXPROCS permits, made on first use, and the same that C's tpool_default returns. It
+// cannot be closed, and does not hold up the program's exit.
+func Default() *Pool { return defaultPool() }
+
+var defaultPool func() *Pool
+
+func init() {
+	cSizeDefault() // for when C asks first
+	defaultPool = sync.OnceValue(func() *Pool {
+		cSizeDefault()
+		t := newThreads(&Config{AnyThread: true})
+		t.constructed, t.root.neverStops = true, true
+		t.sleeping.shareWithC()
+		var result syscall.Errno
+		if onCleanThread(func() { t.root.c, result = cDefault() }); result != 0 {
+			panic(startError(&Config{}, result))
+		}
+		return &Pool{limiter{t.root}}
+	})
+}
+
+// onCleanThread calls fn on another goroutine. The caller may be locked to a thread whose namespaces,
+// affinity or signal mask it has changed, and threads that fn makes would inherit them.
+func onCleanThread(fn func()) {
+	done := make(chan struct{})
+	go func() { fn(); close(done) }()
+	<-done
+}
+
 func newExecutor(parent *executor, t *threads) *executor {
 	e := &executor{parent: parent, threads: t, merged: new(sync.Map)}
 	stopped, stop := withCancel(context.Background())
@@ -53,6 +83,7 @@ func (e *executor) own(c cExecutor, unhook func() bool) {
 
 func newThreads(config *Config) *threads {
 	t := &threads{onStart: config.Thread.OnStart, onStop: config.Thread.OnStop, onPanic: config.OnPanic}
+	t.anyThread = config.AnyThread
 	t.root = newExecutor(nil, t)
 	return t
 }
@@ -86,11 +117,9 @@ func start(config *Config, t *threads, lane bool) (*executor, error) {
 	// During initialization no thread reaches Go in time to report a setting that the OS refuses.
 	refusable := len(config.Thread.CPUs) > 0 || config.Thread.Nice != 0
 	how := creation{lane: lane, configureInGo: !early || !refusable}
-	// The caller may be locked to a thread whose namespaces, affinity or signal mask it has changed,
-	// and the new threads would inherit them. A new goroutine runs on a thread that is clean.
-	created := make(chan syscall.Errno)
-	go func() { created <- t.create(config, how) }()
-	e, result := t.root, <-created
+	var result syscall.Errno
+	onCleanThread(func() { result = t.create(config, how) })
+	e := t.root
 
 	if result == 0 && !early {
 		w := waiters.Get().(*waiter)
@@ -130,6 +159,9 @@ func (p *Pool) Broadcast(ctx context.Context, fn func() error) error {
 	e, err := coreOf(ctx, p, fn != nil, "fn")
 	if err != nil {
 		return err
+	}
+	if e.threads.anyThread {
+		return errAnyThread("Broadcast")
 	}
 	b := &broadcast{results{ex: e, waiters: 1}, ctx, fn}
 	defer b.endWait()

@@ -3,14 +3,21 @@
 
 #include <pthread.h>
 
-#define CALLBACKS                                                                                                      \
-    .reside = tpoolGoReside, .run = tpoolGoRun, .cancel = tpoolGoCancel, .wake_event_loop = tpoolGoWakeEventLoop,      \
-    .sleep = tpoolGoSleep, .wake = tpoolGoWake, .spinning = tpoolGoSpinning
+const tp_driver_t tpool_go_driver = {
+    .reside = tpoolGoReside,
+    .run = tpoolGoRun,
+    .cancel = tpoolGoCancel,
+    .wake_event_loop = tpoolGoWakeEventLoop,
+    .sleep = tpoolGoSleep,
+    .wake = tpoolGoWake,
+    .spinning = tpoolGoSpinning,
+#ifdef TPOOL_GO_RACE
+    .native = tpoolGoNative,
+#endif
+};
 
-const tp_driver_t *tpool_go_driver(bool race) {
-    static const tp_driver_t drivers[] = {{CALLBACKS}, {CALLBACKS, .native = tpoolGoNative}};
-    return &drivers[race];
-}
+/* Ahead of other constructors, which may ask for the default pool. */
+__attribute__((constructor(101))) static void register_host(void) { tp_host_register(&tpool_go_driver); }
 
 int tpool_go_crossings(int change) {
     static _Thread_local int crossings;

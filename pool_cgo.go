@@ -2,6 +2,7 @@ package tpool
 
 /*
 #cgo CFLAGS: -I${SRCDIR}/csrc
+#cgo race CFLAGS: -DTPOOL_GO_RACE
 
 #cgo noescape tpool_stats_sized
 #cgo nocallback tpool_stats_sized
@@ -14,7 +15,7 @@ package tpool
 
 typedef struct { int result; char *text; size_t size; } tpool_go_report_t;
 tpool_go_report_t tpool_go_report(tpool_t *executor, bool timeline);
-const tp_driver_t *tpool_go_driver(bool race);
+extern const tp_driver_t tpool_go_driver;
 int tpool_go_crossings(int change);
 int tpool_go_call_on_new_thread(uintptr_t fn);
 void tpool_go_check(void *holder);
@@ -27,6 +28,7 @@ import (
 	"runtime/cgo"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -46,8 +48,8 @@ type (
 	news      = C.uint
 	step      = C.tp_step_t
 	cWait     struct{ c *C.tp_host_wait_t }
-	cLoop     struct{ c C.tp_loop_t }
-	cChunk    struct{ c C.tp_chunk_t }
+	cLoop     struct{ c *C.tp_loop_t }
+	cRunner   struct{ c C.tp_host_claim_t }
 )
 
 const (
@@ -134,6 +136,9 @@ func errnoIf(failed bool, err error) (errno syscall.Errno) {
 func tpoolGoReside(pool C.uintptr_t) C.int {
 	// First, and for good: while it is locked, the runtime clones no thread from this one.
 	runtime.LockOSThread()
+	if pool == 0 {
+		return C.int(Default().threads.reside())
+	}
 	return C.int(cgo.Handle(pool).Value().(*threads).reside())
 }
 
@@ -210,6 +215,7 @@ func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno
 		cpu_count:       C.size_t(len(config.Thread.CPUs)),
 		cpu_per_permit:  C.bool(config.Thread.CPUPerPermit),
 		nice:            C.int(config.Thread.Nice),
+		any_thread:      C.bool(config.AnyThread),
 	}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
@@ -226,11 +232,18 @@ func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno
 		pinner.Pin(c.cpus)
 	}
 	made := C.tp_host_create(&c, C.tp_host_options_t{
-		driver: C.tpool_go_driver(race.Enabled), handle: C.uintptr_t(t.self), event_loop: t.sleep != nil,
+		driver: &C.tpool_go_driver, handle: C.uintptr_t(t.self), event_loop: t.sleep != nil,
 		cpus: C.int(runtime.GOMAXPROCS(0)), lane: C.bool(how.lane), adopt: C.bool(how.adopt),
 		configures: C.bool(how.configureInGo),
 	})
 	return made.pool, syscall.Errno(made.result)
+}
+
+func cSizeDefault() { C.tp_host_size_default(C.int(runtime.GOMAXPROCS(0))) }
+
+func cDefault() (cExecutor, syscall.Errno) {
+	c, err := C.tpool_default()
+	return c, errnoIf(c == nil, err)
 }
 
 func (e *executor) cLimit(inFlight bool, n, queueSize int) (cExecutor, syscall.Errno) {
@@ -327,14 +340,17 @@ type request struct {
 	mayGiveUp bool
 }
 
-// Like make, it has no way to report that memory ran out.
-func cNewWait(sleeper handle) cWait {
-	beginCrossing()
-	c := crossed(nil, C.tp_host_wait_new(C.uintptr_t(sleeper)))
-	if c == nil {
+// allocated panics if memory ran out, which its callers, like make, have no way to report.
+func allocated[T comparable](memory T) T {
+	if memory == *new(T) {
 		panic(errorOf(syscall.ENOMEM))
 	}
-	return cWait{c}
+	return memory
+}
+
+func cNewWait(sleeper handle) cWait {
+	beginCrossing()
+	return cWait{allocated(crossed(nil, C.tp_host_wait_new(C.uintptr_t(sleeper))))}
 }
 
 func (w cWait) free() { C.free(unsafe.Pointer(w.c)) }
@@ -360,19 +376,50 @@ func (e *executor) cFork(h handle) cFork {
 }
 func cTakeBack() bool { beginCrossing(); return bool(crossed(nil, C.tp_host_take_back())) }
 
-func (e *executor) cLoop(n int) cLoop {
+func cNewLoop() cLoop { beginCrossing(); return cLoop{allocated(crossed(nil, C.tp_host_loop_new()))} }
+func (l cLoop) free() { C.free(unsafe.Pointer(l.c)) }
+func (l cLoop) stop() { beginCrossing(); C.tp_loop_stop(l.c, 1); endCrossing() }
+
+func (l cLoop) init(e *executor, n int, g grain) {
 	beginCrossing()
-	return cLoop{crossed(e, C.tp_loop_make(e.c, C.size_t(n)))}
+	C.tp_host_loop_init(l.c, e.c, C.size_t(n), C.tpool_loop_config_t{min_grain: C.size_t(g.min), max_grain: C.size_t(g.max)})
+	crossed(e, 0)
 }
 
-func (l *cLoop) claim(chunk *cChunk) bool {
+func (l cLoop) enter() cRunner {
 	beginCrossing()
-	chunk.c = C.tp_loop_claim(&l.c, chunk.c)
-	endCrossing()
-	return chunk.c.lo < chunk.c.hi
+	return cRunner{crossed(nil, C.tp_host_loop_enter(l.c))}
 }
 
-func (c *cChunk) bounds() (lo, hi int) { return int(c.c.lo), int(c.c.hi) }
+func (l cLoop) claim(r *cRunner) {
+	beginCrossing()
+	r.c = crossed(nil, C.tp_host_loop_claim(l.c, r.c.runner))
+}
+
+func (r *cRunner) hasRange() bool       { return r.c.next == C.TP_RANGE }
+func (r *cRunner) mustInvite() bool     { return r.c.next == C.TP_INVITE }
+func (r *cRunner) bounds() (lo, hi int) { return int(r.c.runner.lo), int(r.c.runner.hi) }
+
+// A cPart is a runner's own part of a loop whose ranges are single indices. Crossing to C for each
+// would cost more than many of them take.
+type cPart struct {
+	indices *atomic.Uint64
+	stopped *atomic.Int32
+}
+
+func (l cLoop) ownPart(r *cRunner) (part cPart, ok bool) {
+	if l.c.longest != 1 || l.c.unit != 1 || !r.c.runner.owns {
+		return part, false
+	}
+	own := &unsafe.Slice(l.c.parts, l.c.part_count)[r.c.runner.part]
+	return cPart{(*atomic.Uint64)(unsafe.Pointer(&own._range)), (*atomic.Int32)(unsafe.Pointer(&l.c.stopped))}, true
+}
+
+// next claims the part's first index. If it cannot, C decides what follows.
+func (p cPart) next() (index int, ok bool) {
+	left := p.indices.Load()
+	return int(uint32(left)), uint32(left) < uint32(left>>32) && p.stopped.Load() == 0 && p.indices.CompareAndSwap(left, left+1)
+}
 
 // ---- Bags; the caller keeps the Bag alive ----
 

@@ -22,13 +22,14 @@ type waiter struct {
 	*sleeper
 	call       *call
 	callHandle handle
+	locked     bool // to its thread, so that C finds it should it become a task
 }
 
 var waiters = sync.Pool{New: func() any {
 	s, h := newSleeper()
 	c, call := cNewWait(h), new(call)
 	callHandle := tasks.Put(call)
-	w := &waiter{c, s, call, callHandle}
+	w := &waiter{c: c, sleeper: s, call: call, callHandle: callHandle}
 	runtime.AddCleanup(w, func(c cWait) {
 		c.free()
 		sleepers.Take(h)
@@ -56,6 +57,10 @@ func (e *executor) await(ctx context.Context, r request) error {
 
 func (w *waiter) wait(e *executor, r request, stop, otherStop <-chan struct{}) syscall.Errno {
 	defer runtime.KeepAlive(e)
+	if w.locked = e.threads.anyThread; w.locked {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+	}
 	return w.follow(w.c.begin(e, r, stop != nil || otherStop != nil), stop, otherStop)
 }
 
@@ -66,7 +71,7 @@ func (w *waiter) follow(s step, stop, otherStop <-chan struct{}) syscall.Errno {
 		case stepRun:
 			happened = w.runInline(handle(s.value))
 		case stepPark:
-			if happened = w.park(time.Duration(s.value), stop, otherStop); happened == giveUp {
+			if happened = w.parkUnlocked(time.Duration(s.value), stop, otherStop); happened == giveUp {
 				stop, otherStop = nil, nil
 			}
 		default:
@@ -74,6 +79,14 @@ func (w *waiter) follow(s step, stop, otherStop <-chan struct{}) syscall.Errno {
 		}
 		s = w.c.resume(happened)
 	}
+}
+
+func (w *waiter) parkUnlocked(timeout time.Duration, stop, otherStop <-chan struct{}) news {
+	if w.locked {
+		runtime.UnlockOSThread()
+		defer runtime.LockOSThread()
+	}
+	return w.park(timeout, stop, otherStop)
 }
 
 func (w *waiter) runInline(h handle) (happened news) {

@@ -17,6 +17,7 @@ import (
 // until the executor is closed.
 type threads struct {
 	root        *executor // so that an open executor is never collected
+	anyThread   bool
 	onStart     func() error
 	onStop      func()
 	onPanic     func(*PanicError)

@@ -145,8 +145,9 @@ func closing[E tpool.Executor](b *testing.B, ex E) E {
 // A poolKind makes pools of one kind.
 type poolKind func(tpool.Config) *tpool.Pool
 
-// defaultPool makes the kind of pool that most programs should use. So far there is only one kind.
+// defaultPool makes the kind of pool that most programs should use.
 func defaultPool(config tpool.Config) *tpool.Pool {
+	config.AnyThread = true
 	return value(tpool.New(config))
 }
 

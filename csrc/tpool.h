@@ -114,12 +114,21 @@ typedef struct {
     tpool_fn wake;
 
     void *hook_arg;
+
+    /* Pools only: an outside thread that waits for work takes a permit and runs that work itself; see
+     * "Waiting for work". on_start, on_stop, cpus, nice and stack_size must then be zero. */
+    bool any_thread;
 } tpool_config_t;
 
 /* The *_sized calls let the structs grow under libtpool.so. Use their inline wrappers. */
 tpool_t *tpool_create_sized(const tpool_config_t *config, size_t size);
 tpool_t *tpool_lane_create_sized(const tpool_config_t *config, size_t size);
 int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first)(tpool_t *lane, void *arg), void *arg);
+
+/* The process's shared pool: an any_thread pool of default size, made on first use, and in a Go
+ * program the same as tpool.Default. Its size and its threads' state are those of the process, not of
+ * the first caller. It needs no release, closing it is EPERM, and the child of a fork gets a new one. */
+tpool_t *tpool_default(void);
 
 /* A pool with default settings; parallelism 0 is the default too. */
 tpool_t *tpool_create(int parallelism);
@@ -201,7 +210,11 @@ void tpool_blocking_end(void);
 /* ---- Waiting for work ----
  *
  * In a task, each of these runs the awaited work inline when it may, never an unrelated task,
- * and is otherwise a blocking section. */
+ * and is otherwise a blocking section.
+ *
+ * On an any_thread pool and its views, an outside caller does so too, and is a task meanwhile. A group's
+ * waiter helps if a permit is free; the other calls wait their turn for one. A task of another
+ * executor, a hook, and a thread with under 256 KiB of stack left only wait. */
 
 /* Submits and waits. EDEADLK for a cycle of calls through a lane. */
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg);
@@ -212,6 +225,33 @@ int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_a
 
 /* Calls body on disjoint ranges that cover [0, n), sized by how long they take. */
 int tpool_for(tpool_t *executor, size_t n, void (*body)(size_t lo, size_t hi, void *arg), void *arg);
+
+/* A zero field leaves that bound open. One range of a loop may be shorter than min_grain. */
+typedef struct {
+    size_t min_grain, max_grain; /* indices in a range */
+    int max_workers;             /* calls of body in progress, blocked ones included */
+} tpool_loop_config_t;
+
+typedef int (*tpool_loop_fn)(size_t lo, size_t hi, int worker, void *arg);
+
+int tpool_for_with_sized(tpool_t *executor, size_t n, tpool_loop_fn body, void *arg, const tpool_loop_config_t *config,
+                         size_t size);
+
+/* tpool_for with bounds; config may be NULL. The first nonzero result of body keeps further ranges from
+ * starting, and is returned. worker is below max_workers, and no two calls in progress share one, so
+ * it can index scratch space; without max_workers it is 0. */
+static inline int tpool_for_with(tpool_t *executor, size_t n, tpool_loop_fn body, void *arg,
+                                 const tpool_loop_config_t *config) {
+    return tpool_for_with_sized(executor, n, body, arg, config, sizeof *config);
+}
+
+#define TPOOL_MAX_REDUCE_SIZE 1024
+
+/* Computes a value of size bytes into result. leaf writes that of a range, and merge makes left that
+ * of its own range and the next. The ranges and the order of the merges depend on n alone, so a
+ * floating-point sum is the same at any parallelism. With n 0, result is left as it is. */
+int tpool_reduce(tpool_t *executor, size_t n, void (*leaf)(size_t lo, size_t hi, void *value, void *arg),
+                 void (*merge)(void *left, const void *right, void *arg), void *arg, void *result, size_t size);
 
 /* A set of tasks to wait for or cancel together. It keeps its executor's memory alive. */
 typedef struct tpool_group tpool_group_t;
@@ -233,7 +273,8 @@ void tpool_group_cancel(tpool_group_t *group);
 void tpool_group_release(tpool_group_t *group);
 
 /* Runs fn once on each live thread of a pool or lane, between its tasks, and waits for them all.
- * A task that calls it runs its own thread's share inline; it must not be one that another task waits for. */
+ * A task that calls it runs its own thread's share inline; it must not be one that another task waits for.
+ * An any_thread pool answers EINVAL. */
 int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg);
 
 /* ---- Ending ----

@@ -55,6 +55,8 @@ bool tp_queue_pop_share(struct queue *queue, struct entry *entry, struct deque *
     uint64_t head = load_relaxed(&queue->head);
     uint64_t queued = available(queue, MAX_SHARE * shares);
     uint64_t share = TP_MIN(TP_MAX(queued / shares, MIN_SHARE), TP_MIN(queued, MAX_SHARE));
+    for (uint64_t i = 0; i < share; i++)
+        if (unlikely(queue_slot(queue, head + i)->flags & ENTRY_TURN)) share = TP_MAX(i, 1);
     if (share > 1 && !deque_reserve(deque, ENTRY_WORDS, (int64_t)share - 1)) share = 1;
     if (share > 0) *entry = *queue_slot(queue, head);
     for (uint64_t i = 1; i < share; i++)

@@ -10,7 +10,8 @@
 enum {
     ENTRY_OUTSIDE = 1,    /* it takes a place in a bounded queue until it starts */
     ENTRY_TICKET = 2,     /* it stands for a job (sched/job.h), which may have been claimed another way */
-    ENTRY_TIME_SHIFT = 2, /* above the flags: when it was submitted, if it is a sample */
+    ENTRY_TURN = 4,       /* a ticket for which a caller waits (sched/turn.h); it is in no share */
+    ENTRY_TIME_SHIFT = 3, /* above the flags: when it was submitted, if it is a sample */
     ENTRY_WORDS = 4,
 };
 
@@ -23,6 +24,7 @@ struct entry {
                 struct {
                     struct job *job;
                     struct job_block *block;
+                    tpool_group_t *group; /* which may be gone if the job is claimed */
                 };
             };
             uintptr_t flags;

@@ -6,7 +6,7 @@
 struct row {
     int id, thread_id, permit;
     enum state state;
-    bool in_task, asleep;
+    bool is_seat, in_task, asleep;
     int64_t since;
     const char *waits_for;
     const void *view; /* only to tell views apart: it may be gone by the time it is printed */
@@ -25,7 +25,8 @@ static struct row describe(struct worker *worker) {
     const tpool_t *executor = executor_of(worker);
     struct row row = {
         .id = worker->thread.id,
-        .thread_id = worker->thread.os_id,
+        .thread_id = TP_MAX(load_relaxed(&worker->thread.os_id), 0),
+        .is_seat = worker->seat.is_seat,
         .permit = worker->state.now == HOLDING ? worker->permit->index : -1,
         .state = worker->state.now,
         .in_task = executor && worker->pool->idle.event_loop == OUT_OF_EVENT_LOOP,
@@ -43,6 +44,7 @@ static struct row describe(struct worker *worker) {
 
 static struct picture *take_picture(struct pool *pool) {
     tp_pool_lock(pool);
+    tp_recall_leases(pool); /* a vacant seat is nobody */
     struct picture *picture = malloc(sizeof *picture + (size_t)pool->thread.last_id * sizeof(struct row));
     if (picture) {
         *picture = (struct picture){
@@ -56,14 +58,16 @@ static struct picture *take_picture(struct pool *pool) {
             if (worker->state.now != GONE) picture->rows[picture->count++] = describe(worker);
         }
     }
-    tp_pool_unlock(pool);
+    tp_dispatch_unlock(pool);
     return picture;
 }
 
 static const char *state_text(const struct row *row) {
     switch (row->state) {
     case HOLDING:
-        return !row->in_task ? "looking for work" : row->asleep ? "ASLEEP in a task" : "running a task";
+        return !row->in_task ? (row->is_seat ? "between tasks" : "looking for work")
+               : row->asleep ? "ASLEEP in a task"
+                             : "running a task";
     case BLOCKED:
         return "in a blocking section";
     case RETURNING:
@@ -78,8 +82,8 @@ static const char *state_text(const struct row *row) {
 }
 
 static void write_row(FILE *out, const struct row *row, int64_t now) {
-    (void)fprintf(out, "worker %d (thread %d): %s for %.3f s", row->id, row->thread_id, state_text(row),
-                  (double)TP_MAX(now - row->since, 0) / TP_SECOND);
+    (void)fprintf(out, "%s %d (thread %d): %s for %.3f s", row->is_seat ? "caller" : "worker", row->id, row->thread_id,
+                  state_text(row), (double)TP_MAX(now - row->since, 0) / TP_SECOND);
     if (row->permit >= 0) (void)fprintf(out, ", holds permit %d", row->permit);
     if (row->view)
         (void)fprintf(out, ", in view %p (%d of %d %s)", row->view, row->view_used, row->view_limit,

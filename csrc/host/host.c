@@ -26,6 +26,9 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
     return (tp_host_made_t){tp_wait(&wait), &pool->root};
 }
 
+void tp_host_register(const tp_driver_t *driver) { tp_default_set_host(driver); }
+void tp_host_size_default(int cpus) { tp_default_set_cpus(cpus); }
+
 int tp_host_arrive(uintptr_t sleeper) {
     tp_thread_set_host(tp_self, sleeper);
     return tp_self->pool->host_configures ? tp_thread_apply_settings(tp_self->pool) : 0;
@@ -75,13 +78,13 @@ tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper) {
 
 /* A C task among the awaited work runs here, and only the host's go back to it. */
 static tp_step_t step_for_host(struct wait *wait, const tp_driver_t *driver, unsigned news) {
-    const tp_driver_t *own = tp_driver;
+    const tp_driver_t *own = wait->seated ? NULL : tp_driver;
     tp_driver = wait->driver = driver;
     tpool_task_t task;
     tp_step_t step;
     for (; (step = tp_wait_step(wait, news, &task)).next == TP_RUN && task.fn; news = 0)
         tp_run_native(wait->worker, &task);
-    tp_driver = own;
+    if (!wait->seated) tp_driver = own;
     return step;
 }
 
@@ -121,7 +124,7 @@ tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request) {
     return step_for_host(wait, executor->pool->host, 0);
 }
 
-/* ---- Joins ---- */
+/* ---- Joins and loops ---- */
 
 TP_HOT enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task) {
     struct worker *worker = tp_self;
@@ -133,3 +136,25 @@ TP_HOT enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task) {
 }
 
 TP_HOT bool tp_host_take_back(void) { return tp_join_take_back(tp_self, load_relaxed(&tp_self->fork.bottom) - 1); }
+
+struct hosts_loop {
+    tp_loop_t loop;
+    alignas(TP_LINE) tp_part_t parts[TP_MAX_PARTS];
+};
+
+tp_loop_t *tp_host_loop_new(void) { return aligned_alloc(TP_LINE, sizeof(struct hosts_loop)); }
+
+void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool_loop_config_t config) {
+    tp_loop_init(loop, container_of(loop, struct hosts_loop, loop)->parts, tp_parts_for(executor), n, &config);
+}
+
+tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop) {
+    tp_runner_t runner = {0};
+    enum tp_claim next = tp_loop_enter(loop, &runner) ? TP_INVITE : TP_NO_MORE;
+    return (tp_host_claim_t){next, runner};
+}
+
+tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
+    enum tp_claim next = tp_loop_claim(loop, &runner);
+    return (tp_host_claim_t){next, runner};
+}

@@ -4,7 +4,7 @@
 #define TP_SEAM_H
 
 #include "../base/driver.h"
-#include "../work/loop.h"
+#include "../work/range.h"
 
 /* ---- Pools and their threads ---- */
 
@@ -26,6 +26,12 @@ typedef struct {
 
 /* Returns once the first threads run, without waiting for any host code. */
 tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options);
+
+/* Makes the default pool the host's, with the handle 0; before any thread can ask for it. */
+void tp_host_register(const tp_driver_t *driver);
+
+/* Gives the default pool this size, unless it has been made. */
+void tp_host_size_default(int cpus);
 
 /* The first call of reside, with the host's handle for this thread; 0 or an errno value. */
 int tp_host_arrive(uintptr_t sleeper);
@@ -77,7 +83,8 @@ typedef struct {
 typedef struct wait tp_host_wait_t;
 tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper);
 
-/* The first step of a wait, and each later one. news is a set of tp_news. */
+/* The first step of a wait, and each later one. news is a set of tp_news. On an any-thread pool the
+ * caller must stay on its thread from each of these calls until the next, unless it is told to park. */
 tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request);
 tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news);
 
@@ -93,6 +100,20 @@ enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task);
 
 /* false if the newest fork was stolen; then wait for TP_THIEF. */
 bool tp_host_take_back(void);
+
+/* The memory for one loop at a time, which the host frees; NULL if there is none. */
+tp_loop_t *tp_host_loop_new(void);
+void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool_loop_config_t config);
+
+/* tp_loop_enter, which answers TP_INVITE or TP_NO_MORE, and tp_loop_claim. The runner goes by value,
+ * as the host's stack may move during a call. */
+typedef struct {
+    enum tp_claim next;
+    tp_runner_t runner;
+} tp_host_claim_t;
+
+tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop);
+tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner);
 
 /* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 int64_t tp_read_clock(clockid_t clock) {
-    struct timespec now;
+    struct timespec now = {0}; /* which stays if the clock's thread has ended */
     clock_gettime(clock, &now);
     return now.tv_sec * TP_SECOND + now.tv_nsec;
 }

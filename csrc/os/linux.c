@@ -1,6 +1,8 @@
 #include "os.h"
 
+#include <dlfcn.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -32,9 +34,48 @@ __attribute__((constructor)) static void register_early(void) { (void)tp_can_fen
 
 bool tp_fence_others(void) { return syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) == 0; }
 
-int tp_affinity_cpus(void) {
+static int cpus_of(pid_t thread) {
     cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    return sched_getaffinity(thread, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int tp_affinity_cpus(void) { return cpus_of(0); }
+int tp_process_cpus(void) { return cpus_of(getpid()); }
+
+/* Only what differs is set, as a seccomp filter may forbid the calls. */
+void tp_take_process_state(void) {
+    cpu_set_t own;
+    cpu_set_t process;
+    if (sched_getaffinity(0, sizeof own, &own) == 0 && sched_getaffinity(getpid(), sizeof process, &process) == 0 &&
+        !CPU_EQUAL(&own, &process))
+        sched_setaffinity(0, sizeof process, &process);
+    int nice = getpriority(PRIO_PROCESS, (id_t)getpid());
+    if (nice != getpriority(PRIO_PROCESS, (id_t)tp_thread_id())) tp_set_thread_nice(nice);
+    tp_reset_float_mode();
+}
+
+uintptr_t tp_stack_end(void) {
+    pthread_attr_t attributes;
+    void *end = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+    pthread_attr_getstack(&attributes, &end, &size);
+    pthread_attr_destroy(&attributes);
+    /* The first stack, which has the auxiliary data, grows on demand, and musl reports only how far it has. */
+    uintptr_t top = (uintptr_t)end + size;
+    struct rlimit limit;
+    bool is_first = getauxval(AT_RANDOM) - (uintptr_t)end < size + (size_t)getpagesize();
+    return is_first && getrlimit(RLIMIT_STACK, &limit) == 0 ? top - TP_MIN(top, limit.rlim_cur) : (uintptr_t)end;
+}
+
+/* Weak, so that a program that loads no plugins needs no loader. */
+#pragma weak dladdr
+#pragma weak dlopen
+
+void tp_stay_loaded(void) {
+    static const char here;
+    Dl_info module;
+    if (dladdr && dlopen && dladdr(&here, &module)) dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 int tp_current_cpu(void) { return sched_getcpu(); }

@@ -41,7 +41,10 @@ bool tp_fence_others(void);
 /* How many CPUs the calling thread may run on. */
 int tp_affinity_cpus(void);
 
-/* The one that it runs on; -1 if that cannot be told. */
+/* The same for the process, which is its main thread. */
+int tp_process_cpus(void);
+
+/* The one that the calling thread runs on; -1 if that cannot be told. */
 int tp_current_cpu(void);
 
 /* The CPUs' worth of time that the process's cgroups allow, rounded up; INT_MAX if unlimited.
@@ -60,6 +63,25 @@ void tp_set_worker_signals(const sigset_t *creators);
 void tp_set_thread_name(const char *name);
 int tp_set_thread_cpus(const int *cpus, size_t count);
 int tp_set_thread_nice(int nice);
+
+/* Gives the calling thread the process's affinity, and its nice value as far as that is allowed, and
+ * the floating-point mode that a program starts with. */
+void tp_take_process_state(void);
+
+/* The lowest address of the calling thread's stack; 0 if it cannot be told. */
+uintptr_t tp_stack_end(void);
+
+/* Keeps dlclose from unmapping this library, or the plugin that it is linked into. */
+void tp_stay_loaded(void);
+
+/* Sets the floating-point mode that a program starts with. fesetenv would need the maths library. */
+static inline void tp_reset_float_mode(void) {
+#ifdef __x86_64__
+    __asm__ volatile("fninit\n\tldmxcsr %0" : : "m"((const unsigned){0x1f80}));
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, xzr");
+#endif
+}
 
 /* Ends the calling thread without unwinding its stack or running its destructors. It must never be
  * joined: the C library would give its stack, with its thread-specific values, to a later thread. */

@@ -60,6 +60,10 @@ bool tp_can_fence_others(void) { return false; }
 bool tp_fence_others(void) { return false; }
 int tp_current_cpu(void) { return -1; }
 int tp_affinity_cpus(void) { return (int)sysconf(_SC_NPROCESSORS_ONLN); }
+int tp_process_cpus(void) { return tp_affinity_cpus(); }
+void tp_take_process_state(void) { tp_reset_float_mode(); }
+uintptr_t tp_stack_end(void) { return 0; }
+void tp_stay_loaded(void) {}
 int tp_thread_id(void) { return 0; }
 void tp_set_thread_name(const char *name) { (void)name; }
 

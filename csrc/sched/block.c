@@ -103,7 +103,7 @@ static void sleep_idle(struct worker *worker, bool dozing) {
     }
 }
 
-bool tp_park(struct worker *worker) {
+bool tp_park(struct worker *worker, struct entry *turn) {
     struct pool *pool = worker->pool;
     bool arriving = !worker->permit;
     if (!arriving) tp_deque_trim(&worker->permit->deque, ENTRY_WORDS);
@@ -112,11 +112,15 @@ bool tp_park(struct worker *worker) {
     note_cpu(worker);
 
     tp_pool_lock(pool);
-    bool ran_dry = !arriving && !load_relaxed(&pool->dispatch.yield_wanted);
+    bool ran_dry = !arriving && !turn && !load_relaxed(&pool->dispatch.yield_wanted);
     if (arriving)
         tp_thread_started(worker);
     else
         tp_permit_give(worker, IDLE);
+    if (turn) {
+        tp_turn_give(worker->view.current ? worker->view.current : &pool->root, turn);
+        tp_slots_give(worker, SLOTS_ALL);
+    }
     bool called = load_relaxed(&worker->inbox.has_broadcast) || (arriving && pool->config.wake); /* a loop must run */
     bool dozing = ran_dry && !called && !pool->idle.drained && tp_doze(worker);
     if (pool->idle.drained) {

@@ -32,7 +32,8 @@ void tp_unsuspend(struct worker *worker, bool resumed);
 void tp_call_sleeper(struct worker *worker);
 
 /* Gives up the permit, if any, and sleeps until it is given one. false if the thread must stop,
- * because the pool has drained or the thread was idle too long. */
-bool tp_park(struct worker *worker);
+ * because the pool has drained or the thread was idle too long. turn, unless NULL, is a ticket
+ * that the worker has taken; its caller gets the permit and the slots. */
+bool tp_park(struct worker *worker, struct entry *turn);
 
 #endif

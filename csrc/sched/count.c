@@ -27,6 +27,11 @@ TP_SLOW void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns) {
     }
 }
 
+void tp_count_queue_wait(tpool_t *executor, const struct entry *entry) {
+    int64_t submitted_at = (int64_t)(entry->flags >> ENTRY_TIME_SHIFT);
+    if (submitted_at) tp_count_wait(executor, QUEUE_WAITS, tp_now() - submitted_at);
+}
+
 void tp_count_bequeath(tpool_t *view) {
     for (enum counter counter = COUNT_COMPLETED; counter < COUNTERS; counter++)
         tp_count(NULL, view->parent, counter, tp_total(view, counter));

@@ -10,6 +10,7 @@ enum counter {
     COUNT_ENDED,    /* entries of the pool itself that ran or were dropped */
     COUNT_DEPARTED, /* outside tasks that gave up their place */
     COUNT_STALE,    /* queued tickets whose job is gone; a single set may wrap below zero */
+    COUNT_SEATED,   /* waits for a group in which an outside caller took a seat */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
     COUNT_STEALS,
@@ -61,6 +62,9 @@ void tp_count_held(struct permit *permit, enum counter counter, uint64_t n);
 uint64_t tp_total(tpool_t *executor, enum counter counter);
 
 void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
+
+/* Counts how long an entry was queued, if it is a sample. */
+void tp_count_queue_wait(tpool_t *executor, const struct entry *entry);
 
 /* Passes the figures of a view that is about to be freed to its parent. */
 void tp_count_bequeath(tpool_t *view);

@@ -43,6 +43,14 @@ bool tp_work_in_sight(struct pool *pool) { return atomic_load(&pool->view.any_re
 
 static bool has_work(struct pool *pool) { return !list_empty(&pool->root.view.ready) || has_own_work(pool, true); }
 
+/* Whether there is work of the pool's own that only a worker could get on with, outside its queue. */
+static bool has_stranded_work(struct pool *pool) {
+    each_permit (permit, pool) {
+        if (deque_size(&permit->deque) > 0) return true;
+    }
+    return !list_empty(&pool->fork.blocked);
+}
+
 /* ---- Finding a thread ---- */
 
 /* Without a sleeper it asks for a thread, unless enough are starting. */
@@ -59,12 +67,13 @@ static void rouse(struct worker *sleeper) {
 }
 
 /* Wakes a sleeper for queued work: with a task from the views below from if there is one, and
- * otherwise to search. from may be NULL. */
+ * otherwise to search. from may be NULL. If a caller's turn is next, it needs no sleeper. */
 static bool start_fresh(struct pool *pool, tpool_t *from, int cpu) {
-    if (held(pool) + blocked(pool) >= tp_thread_budget(pool)) {
+    if (!tp_thread_spare(pool, tp_thread_budget(pool))) {
         tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
         return false;
     }
+    if (pool->config.any_thread && (from || !has_stranded_work(pool)) && tp_turn_give_next(pool, from)) return true;
     struct worker *worker = find_sleeper(pool, cpu, spare_permits(pool));
     if (!worker) return false;
     rouse(worker);
@@ -89,7 +98,7 @@ static bool may_return(const struct worker *returner) {
 static bool start_ahead_of(struct worker *returner, int cpu) {
     struct pool *pool = returner->pool;
     struct pool_dispatch *dispatch = &pool->dispatch;
-    if (dispatch->returns_in_a_row < RETURNS_PER_FRESH_START || spare_permits(pool) <= 0) return false;
+    if (dispatch->returns_in_a_row < RETURNS_PER_FRESH_START || !tp_permit_spare(pool)) return false;
     tpool_t *from = returner->view.current ? returner->view.current : &pool->root;
     dispatch->random |= !dispatch->random;
     for (uint32_t up = next_random(&dispatch->random) % (uint32_t)(from->depth + 2); up > 0; up--) from = from->parent;
@@ -103,7 +112,7 @@ static bool start_ahead_of(struct worker *returner, int cpu) {
 static bool serve_returner(struct worker *returner, int cpu) {
     struct pool *pool = returner->pool;
     if (!may_return(returner) || (start_ahead_of(returner, cpu) && !may_return(returner))) return true;
-    if ((spare_permits(pool) <= 0 && returner->line.place.overdue != OVERDUE_PERMIT) || !have_free_permit(pool))
+    if ((!tp_permit_spare(pool) && returner->line.place.overdue != OVERDUE_PERMIT) || !have_free_permit(pool))
         return false;
     pool->dispatch.returns_in_a_row += pool->dispatch.returns_in_a_row < RETURNS_PER_FRESH_START;
     tp_line_grant(returner);
@@ -162,7 +171,8 @@ static bool dispatch_awaited(struct pool *pool) {
         for (enum overdue overdue; (overdue = group->line.place.overdue) || scarce;) {
             if (!tp_group_has_unclaimed(group) || !tp_slots_free(view, overdue ? SLOTS_IN_FLIGHT : SLOTS_ALL, NULL))
                 break;
-            if (spare_permits(pool) <= 0 && overdue != OVERDUE_PERMIT) {
+            if (!tp_thread_spare(pool, pool->config.max_threads)) break;
+            if (!tp_permit_spare(pool) && overdue != OVERDUE_PERMIT) {
                 if (overdue && (pool->state.workers[IDLE] || tp_threads(pool) < pool->config.max_threads)) return true;
                 break;
             }
@@ -181,14 +191,19 @@ static bool dispatch_awaited(struct pool *pool) {
 
 /* ---- Queued work ---- */
 
+/* Those on lease count, as they can be recalled. */
 static int permits_for_queued(const struct pool *pool) {
-    int spare = spare_permits(pool);
-    return load_relaxed(&pool->doze.dozer) ? TP_MIN(spare, pool->doze.limit - held(pool)) : spare;
+    int limit = limit_of(&pool->root);
+    return (load_relaxed(&pool->doze.dozer) ? TP_MIN(limit, TP_MAX(pool->doze.limit, 1)) : limit) -
+           held_without_lease(pool);
 }
 
 static void update_wakeable(struct pool *pool) {
     int spare = permits_for_queued(pool);
     bool thread = pool->state.workers[IDLE] > 0 || (tp_threads_starting(pool) < spare && !pool->thread.backing_off);
+    bool dozer_objects = load_relaxed(&pool->doze.dozer) && pool->doze.limit <= held_without_lease(pool);
+    const struct worker *only = spare_permits(pool) <= 0 || dozer_objects ? tp_only_lease(pool) : NULL;
+    if (load_relaxed(&pool->dispatch.wakeable_but_for) != only) atomic_store(&pool->dispatch.wakeable_but_for, only);
     set_hint(&pool->dispatch.wakeable, pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP || (spare > 0 && thread));
 }
 
@@ -204,7 +219,7 @@ static void dispatch_queued(struct pool *pool, int cpu) {
             if (!own && !views) break;
             views = !own;
         }
-        if (!start_fresh(pool, views ? &pool->root : NULL, cpu)) break;
+        if (!tp_permit_spare(pool) || !start_fresh(pool, views ? &pool->root : NULL, cpu)) break;
         pool->dispatch.views_next = !views;
     }
     if (pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP && (load_relaxed(&pool->root.admission.closed) || has_work(pool)))
@@ -215,6 +230,7 @@ static void dispatch_queued(struct pool *pool, int cpu) {
 /* ---- The rules together ---- */
 
 static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
+    if (spare_permits(pool) < 0) tp_recall_leases(pool);
     tp_notice_idle(pool);
     tp_line_recall_helpers(pool);
     if (cpu != ANY_CPU) hand_over_in_place(pool, cpu);
@@ -224,9 +240,9 @@ static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
         wanted |= dispatch_awaited(pool);
         dispatch_queued(pool, cpu);
     }
-    bool over = spare_permits(pool) < 0 || held(pool) + blocked(pool) > tp_thread_budget(pool);
-    if (load_relaxed(&pool->dispatch.cpus_filled) != (held(pool) >= pool->cpus))
-        store_relaxed(&pool->dispatch.cpus_filled, held(pool) >= pool->cpus);
+    bool over = spare_permits(pool) < 0 || !tp_thread_spare(pool, tp_thread_budget(pool) + 1);
+    bool filled = held_without_lease(pool) >= pool->cpus;
+    if (load_relaxed(&pool->dispatch.cpus_filled) != filled) store_relaxed(&pool->dispatch.cpus_filled, filled);
     set_hint(&pool->dispatch.yield_wanted, wanted || over || pool->idle.drained);
     tp_pool_unlock(pool);
 }
@@ -246,6 +262,13 @@ TP_SLOW void tp_dispatch(struct pool *pool) {
 void tp_wake_for_work(struct pool *pool) {
     tp_race_point();
     if (unlikely(atomic_load(&pool->dispatch.wakeable)) && atomic_load(&pool->idle.searchers) == 0) tp_dispatch(pool);
+}
+
+/* Forks end before their caller leaves, so recalling its lease for them could gain nothing. */
+void tp_wake_for_fork(struct worker *worker) {
+    const struct worker *joiner = load_relaxed(&worker->run.joiner);
+    if (atomic_load(&worker->pool->dispatch.wakeable_but_for) != (joiner ? joiner : worker))
+        tp_wake_for_work(worker->pool);
 }
 
 void tp_dispatch_overdue(struct chore *chore) {

@@ -9,9 +9,10 @@ enum { CPU_CLASSES = 64 };
 
 struct pool_dispatch {
     /* Hints that are read per task without the lock, and written under it only on a change. */
-    alignas(TP_LINE) _Atomic bool yield_wanted; /* the next worker at a boundary gives up its permit */
-    _Atomic bool wakeable;                      /* new work could get a permit and a thread */
-    _Atomic bool cpus_filled;                   /* there is a holder for every CPU */
+    alignas(TP_LINE) _Atomic bool yield_wanted;      /* the next worker at a boundary gives up its permit */
+    _Atomic bool wakeable;                           /* new work could get a permit and a thread */
+    _Atomic bool cpus_filled;                        /* there is a holder for every CPU */
+    _Atomic(const struct worker *) wakeable_but_for; /* the seat whose lease alone makes it wakeable, or NULL */
 
     /* Under the pool lock. */
     alignas(TP_LINE) int returns_in_a_row;
@@ -37,6 +38,7 @@ bool tp_dispatch_returners(struct pool *pool);
 /* Call after publishing work with a sequentially consistent store or an unlock. A worker that stops
  * searching changes the words that this reads, and then looks at every queue, so one sees the other. */
 void tp_wake_for_work(struct pool *pool);
+void tp_wake_for_fork(struct worker *worker);
 
 /* Without the lock: whether there may be work that a worker with a permit could start. */
 bool tp_work_in_sight(struct pool *pool);

@@ -1,7 +1,7 @@
 #include "pool.h"
 
 /* What is too short to be worth sharing. A join's second half has further to travel than a task. */
-enum { TINY_TASK_NS = 200, TINY_TASKS_PER_JOIN = 12, USELESS_STINT_NS = 10000 };
+enum { TINY_TASK_NS = 200, TINY_TASKS_PER_JOIN = 5, USELESS_STINT_NS = 10000 };
 
 /* Whether the holders have been ending tiny work since the last look. */
 static bool pace_is_tiny(struct pool *pool) {
@@ -33,28 +33,45 @@ static bool kept_up(struct pool *pool) {
     return kept;
 }
 
+/* Whether a caller has helped with a group since the last look. */
+static bool caller_was_seated(struct pool *pool) {
+    uint64_t seen = pool->doze.seated_seen;
+    pool->doze.seated_seen = tp_total(&pool->root, COUNT_SEATED);
+    return pool->doze.seated_seen != seen;
+}
+
 bool tp_doze(struct worker *worker) {
     struct pool *pool = worker->pool;
+    bool for_caller = pool->doze.unseated;
+    pool->doze.unseated = false;
     if (pool->root.view.load > 0 || held(pool) == 0) return false;
     /* Help that is not needed slows a stream down until it no longer looks tiny, so a useless wake counts as well. */
-    bool useless = load_relaxed(&worker->run.serial) == worker->doze.useless_until;
+    int workers = held_without_lease(pool);
+    bool useless = workers > 0 && load_relaxed(&worker->run.serial) == worker->doze.useless_until;
     if (load_relaxed(&pool->doze.dozer)) {
-        if (useless) pool->doze.limit = TP_MIN(pool->doze.limit, held(pool));
+        if (useless) pool->doze.limit = TP_MIN(pool->doze.limit, workers);
         return false;
     }
-    if (!pace_is_tiny(pool) && !useless) return false;
+    bool tiny = pace_is_tiny(pool) || useless;
+    if (!tiny && !for_caller) return false;
     kept_up(pool);
+    caller_was_seated(pool);
     store_relaxed(&pool->doze.dozer, worker);
-    pool->doze.limit = held(pool);
+    pool->doze.limit = tiny ? workers : limit_of(&pool->root) - 1;
     return true;
 }
 
 bool tp_doze_again(struct worker *worker) {
     struct pool *pool = worker->pool;
     if (load_relaxed(&pool->doze.dozer) != worker) return false;
-    if (held(pool) == 0 || !pace_is_tiny(pool) || !kept_up(pool)) tp_doze_end(pool);
+    bool tiny = pace_is_tiny(pool);
+    bool for_caller = caller_was_seated(pool);
+    if (!tiny) pool->doze.limit = limit_of(&pool->root) - 1;
+    if (held(pool) == 0 || !(tiny || for_caller) || !kept_up(pool)) tp_doze_end(pool);
     return load_relaxed(&pool->doze.dozer);
 }
+
+void tp_doze_note_unseated(struct pool *pool) { pool->doze.unseated = true; }
 
 void tp_doze_end(struct pool *pool) {
     assert_locked(pool);

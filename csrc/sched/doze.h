@@ -1,7 +1,9 @@
 /* Dozing. While the running workers keep up with a stream of tiny tasks or joins, one more would
  * only cost a wake and take their cache lines, or the producer's CPU. So a worker that runs dry then
  * becomes the dozer: nobody is woken for queued work, and it checks every DOZE_NS that the stream
- * is still tiny and still kept up with. Work thus waits at most two such periods beside a free permit. */
+ * is still tiny and still kept up with. Work thus waits at most two such periods beside a free permit.
+ *
+ * In the same way, while a caller submits group after group and waits for each, the dozer keeps one permit for it. */
 #ifndef TP_DOZE_H
 #define TP_DOZE_H
 
@@ -13,9 +15,10 @@
 /* Under the pool lock. */
 struct pool_doze {
     _Atomic(struct worker *) dozer; /* or NULL; also read without the lock */
-    int limit;                      /* held permits beyond which no worker is woken for queued work */
+    int limit;                      /* permits held without a lease, beyond which no worker is woken for queued work */
     int64_t looked_at;              /* the last look, and what it saw */
-    uint64_t ended_seen, tail_seen;
+    uint64_t ended_seen, tail_seen, seated_seen;
+    bool unseated; /* a caller that waits for a group has found no permit */
 };
 
 struct permit_doze {
@@ -33,6 +36,7 @@ struct worker_doze {
 bool tp_doze(struct worker *worker);
 bool tp_doze_again(struct worker *worker);
 void tp_doze_end(struct pool *pool);
+void tp_doze_note_unseated(struct pool *pool);
 
 /* What a worker tells of itself: it woke; it ran dry with no CPU left to spin on; it found its deque empty. */
 void tp_doze_note_wake(struct worker *worker);

@@ -45,7 +45,8 @@ struct worker *tp_sleeper_near(struct pool *pool, int cpu) {
 bool tp_pool_is_idle(struct pool *pool) {
     tpool_t *root = &pool->root;
     assert_locked(pool);
-    if (root->view.load > 0) return false;
+    tp_recall_leases(pool);
+    if (root->view.load > 0 || pool->seat.taken > 0) return false;
     uint64_t ended = tp_total(root, COUNT_ENDED);
     return ended == tp_total(root, COUNT_SPAWNED) + atomic_load(&root->queue.pushed);
 }

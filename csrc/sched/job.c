@@ -12,11 +12,10 @@ struct job {
 
 struct job_block {
     _Atomic int refs; /* one for each ticket, made or yet to be, and one for the group */
-    int capacity;     /* fixed, like group */
+    int capacity;     /* fixed */
     int used;         /* group lock, like the next three */
     int first, end;   /* the jobs outside this range are claimed */
     struct link link;
-    tpool_group_t *group;
     struct job jobs[];
 };
 
@@ -27,7 +26,7 @@ static void release_block(struct job_block *block, int refs) {
 }
 
 static void attach_block(tpool_group_t *group, struct job_block *block, int capacity, int refs) {
-    *block = (struct job_block){.refs = capacity + refs, .capacity = capacity, .group = group};
+    *block = (struct job_block){.refs = capacity + refs, .capacity = capacity};
     list_append(&group->blocks, &block->link);
 }
 
@@ -57,7 +56,7 @@ static bool watch(tpool_group_t *group) {
 }
 
 /* Tells the waiters if every job has ended, and frees the group if nobody needs it any more. */
-static void settle_unlock(tpool_group_t *group) {
+static void conclude_unlock(tpool_group_t *group) {
     struct notices due = {0};
     bool over = group_is_finished(group);
     bool unused = over && group->dropped;
@@ -74,7 +73,7 @@ void tp_group_drop(tpool_group_t *group) {
     lock(&group->lock);
     group->dropped = true;
     watch(group);
-    settle_unlock(group);
+    conclude_unlock(group);
 }
 
 void tp_group_refuse(tpool_group_t *group) {
@@ -134,7 +133,8 @@ int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct work
         block->end = ++block->used;
         job->task = *task;
         atomic_init(&job->state, inside ? name_of_task(inside) : JOB_FROM_OUTSIDE);
-        *ticket = (struct entry){.job = job, .block = block, .flags = ENTRY_TICKET};
+        uintptr_t flags = group->purpose == GROUP_TURN ? ENTRY_TICKET | ENTRY_TURN : ENTRY_TICKET;
+        *ticket = (struct entry){.job = job, .block = block, .group = group, .flags = flags};
         store_relaxed(&group->may_have_unclaimed, true); /* first: a waiter that sees the job may claim it */
         atomic_fetch_add(&group->unfinished, 1);
         store_release(&group->used, true);
@@ -188,11 +188,16 @@ static bool claim_job(struct job *job, struct entry *entry) {
     return state != JOB_CLAIMED;
 }
 
+static tpool_group_t *claim_by_ticket(struct entry *entry, tpool_t *executor, struct worker *worker) {
+    tpool_group_t *group = entry->group;
+    if (claim_job(entry->job, entry)) return group;
+    tp_count(worker, executor, COUNT_STALE, -1);
+    return NULL;
+}
+
 tpool_group_t *tp_job_redeem(struct entry *entry, tpool_t *executor, struct worker *worker) {
     struct job_block *block = entry->block;
-    tp_prefetch_write(block);
-    tpool_group_t *group = claim_job(entry->job, entry) ? block->group : NULL;
-    if (!group) tp_count(worker, executor, COUNT_STALE, -1);
+    tpool_group_t *group = claim_by_ticket(entry, executor, worker);
     release_block(block, 1);
     return group;
 }
@@ -211,19 +216,60 @@ void tp_job_started(tpool_group_t *group, const struct worker *runner) {
     if (group->purpose == GROUP_OF_ONE) store_release(&group->runner, runner);
 }
 
+static void finish_jobs(tpool_group_t *group, uint32_t n) {
+    for (uint32_t left = n; left != (n | GROUP_WATCHED);)
+        if (atomic_compare_exchange_weak(&group->unfinished, &left, left - n)) return;
+    lock(&group->lock);
+    atomic_fetch_sub(&group->unfinished, n);
+    conclude_unlock(group);
+}
+
 void tp_job_finish(tpool_group_t *group, int outcome) {
     if (unlikely(outcome)) atomic_compare_exchange_strong(&group->outcome, &(int){0}, outcome);
-    for (uint32_t left = 1; left != (1 | GROUP_WATCHED);)
-        if (atomic_compare_exchange_weak(&group->unfinished, &left, left - 1)) return;
-    lock(&group->lock);
-    atomic_fetch_sub(&group->unfinished, 1);
-    settle_unlock(group);
+    finish_jobs(group, 1);
+}
+
+/* ---- What a worker owes ---- */
+
+static void settle_group(struct worker_job *owed) {
+    tpool_group_t *group = owed->group;
+    owed->group = NULL;
+    if (group) finish_jobs(group, owed->ended);
+    owed->ended = 0;
+}
+
+static void settle_block(struct worker_job *owed) {
+    if (owed->block) release_block(owed->block, owed->redeemed);
+    owed->block = NULL;
+    owed->redeemed = 0;
+}
+
+void tp_job_finish_later(tpool_group_t *group, struct worker *worker) {
+    if (worker->job.group != group) settle_group(&worker->job);
+    worker->job.group = group;
+    worker->job.ended++;
+}
+
+tpool_group_t *tp_job_redeem_later(struct entry *entry, tpool_t *executor, struct worker *worker) {
+    if (worker->job.block != entry->block) settle_block(&worker->job);
+    worker->job.block = entry->block;
+    worker->job.redeemed++;
+    return claim_by_ticket(entry, executor, worker);
+}
+
+TP_SLOW void tp_job_settle(struct worker *worker) {
+    settle_group(&worker->job);
+    settle_block(&worker->job);
+}
+
+void tp_job_settle_unless(struct worker *worker, const tpool_group_t *group) {
+    if (unlikely(worker->job.group) && worker->job.group != group) tp_job_settle(worker);
 }
 
 /* ---- Stale tickets ---- */
 
 bool tp_is_stale_or_of(const struct entry *entry, tpool_group_t *group) {
-    return (entry->flags & ENTRY_TICKET) && (entry->block->group == group || is_claimed(entry->job));
+    return (entry->flags & ENTRY_TICKET) && (entry->group == group || is_claimed(entry->job));
 }
 
 static bool release_if_stale(const struct entry *entry) {

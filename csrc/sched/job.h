@@ -11,6 +11,7 @@
 
 enum purpose {
     GROUP_OF_ONE, /* a future or a call */
+    GROUP_TURN,   /* of one, for a caller that waits its turn */
     GROUP_OF_MANY,
     GROUP_BROADCAST, /* each job is for one worker alone */
 };
@@ -30,6 +31,15 @@ struct tpool_group {
     _Atomic int outcome;                   /* why a job was first cancelled */
     _Atomic bool may_have_unclaimed, used; /* also read without the lock */
     bool refuses, dropped;
+};
+
+/* Own. What a worker has yet to subtract from the counts that it shares with the other workers of a
+ * group. Nobody can tell the delay while it goes from one job of the group straight to the next. */
+struct worker_job {
+    tpool_group_t *group;
+    uint32_t ended;
+    struct job_block *block;
+    int redeemed;
 };
 
 /* The last job to end has something to do: tell the waiters, or free the group. */
@@ -71,6 +81,15 @@ void tp_job_started(tpool_group_t *group, const struct worker *runner);
 
 /* Ends a claimed job. outcome is 0, or why it was cancelled. */
 void tp_job_finish(tpool_group_t *group, int outcome);
+
+/* The same for a job that a worker has run, and for the worker's tickets. Before it does anything
+ * but begin another job of that group, or drop another ticket, it must settle. */
+void tp_job_finish_later(tpool_group_t *group, struct worker *worker);
+tpool_group_t *tp_job_redeem_later(struct entry *entry, tpool_t *executor, struct worker *worker);
+void tp_job_settle(struct worker *worker);
+
+/* Settles, unless what it owes is for group, which may be NULL. */
+void tp_job_settle_unless(struct worker *worker, const tpool_group_t *group);
 
 /* Whether entry is a stale ticket or one of group's; group may be NULL. */
 bool tp_is_stale_or_of(const struct entry *entry, tpool_group_t *group);

@@ -33,8 +33,7 @@ static void readmit(struct worker *worker, enum state from) {
 /* Whatever is free is free for the taking: dispatch has offered it to every returner in line. */
 bool tp_reclaim_or_queue(struct worker *worker) {
     struct pool *pool = worker->pool;
-    if (spare_permits(pool) > 0 && tp_slots_free(worker->view.current, SLOTS_RUNNING, NULL) &&
-        tp_permit_reserve(pool)) {
+    if (tp_slots_free(worker->view.current, SLOTS_RUNNING, NULL) && tp_permit_spare(pool) && tp_permit_reserve(pool)) {
         readmit(worker, BLOCKED);
         return true;
     }

@@ -10,6 +10,7 @@
 
 #include "admission.h"
 #include "block.h"
+#include "caller.h"
 #include "count.h"
 #include "cycle.h"
 #include "dispatch.h"
@@ -22,8 +23,10 @@
 #include "permit.h"
 #include "run.h"
 #include "search.h"
+#include "seat.h"
 #include "state.h"
 #include "thread.h"
+#include "turn.h"
 #include "view.h"
 #include "watch.h"
 #include "worker.h"
@@ -56,13 +59,15 @@ struct permit {
     int index;
 };
 
-/* One thread of a pool. The record lives as long as the pool and is reused, so a thief may hold a
+/* One thread of a pool, or a seat. The record lives as long as the pool and is reused, so a thief may hold a
  * pointer to it at any time. */
 struct worker {
     struct forks fork;
     alignas(TP_LINE) struct pool *pool; /* fixed */
     struct permit *permit;              /* own; written by permit.c */
     struct worker_run run;
+    struct worker_job job;
+    struct worker_seat seat;
     struct worker_view view;
     struct worker_idle idle;
     struct worker_search search;
@@ -87,6 +92,7 @@ struct pool {
     unsigned generation; /* tp_generation at its creation */
     int cpus;            /* on which its tasks can run at once */
     bool adopted;        /* a lane on its creator's thread */
+    bool is_default;
     bool host_configures;
     char name[16];
     int *cpu_list;
@@ -98,6 +104,7 @@ struct pool {
     struct pool_permits permits;
     struct pool_idle idle;
     struct pool_state state;
+    struct pool_seat seat;
     struct pool_line line;
     struct pool_doze doze;
     struct pool_thread thread;
@@ -124,6 +131,7 @@ static inline int check_handle(const tpool_t *executor) {
 
 /* With the pool lock held. More permits than the limit are held after an overdraft or a resize. */
 static inline int held(const struct pool *pool) { return pool->state.workers[HOLDING]; }
+static inline int held_without_lease(const struct pool *pool) { return held(pool) - pool->seat.leases; }
 static inline int spare_permits(const struct pool *pool) { return limit_of(&pool->root) - held(pool); }
 static inline int blocked(const struct pool *pool) {
     return pool->state.workers[BLOCKED] + pool->state.workers[RETURNING];

@@ -40,6 +40,7 @@ static TP_SLOW bool prepare(struct worker *worker, tpool_t *executor, struct wor
     struct ending *ending = &worker->run.ending;
     struct entry *entry = &work->entry;
     if (work->kind >= WORK_CALL) {
+        tp_job_settle_unless(worker, NULL);
         *ending = (struct ending){.is_task = work->kind == WORK_CALL};
         if (work->kind != WORK_FORK) return true;
         ending->victim = work->victim;
@@ -51,10 +52,12 @@ static TP_SLOW bool prepare(struct worker *worker, tpool_t *executor, struct wor
     bool stale = false;
     if (work->kind == WORK_JOB) {
         ending->group = work->group;
-        ending->ends_entry &= !worker->run.scopes; /* dispatch counted the job that it handed over */
+        ending->ends_entry &=
+            !worker->run.scopes && !worker->seat.is_seat; /* dispatch counted the job that it handed over */
     } else if (entry->flags & ENTRY_TICKET) {
-        stale = !(ending->group = tp_job_redeem(entry, executor, worker));
+        stale = !(ending->group = tp_job_redeem_later(entry, executor, worker));
     }
+    tp_job_settle_unless(worker, ending->group);
     if (stale || load_relaxed(&executor->admission.cancelling)) {
         if (!stale) cancel_task(executor, entry);
         if (ending->group) tp_job_finish(ending->group, ESHUTDOWN);
@@ -62,8 +65,7 @@ static TP_SLOW bool prepare(struct worker *worker, tpool_t *executor, struct wor
         return false;
     }
     if (ending->group) tp_job_started(ending->group, worker);
-    int64_t submitted_at = (int64_t)(entry->flags >> ENTRY_TIME_SHIFT);
-    if (submitted_at) tp_count_wait(executor, QUEUE_WAITS, tp_now() - submitted_at);
+    tp_count_queue_wait(executor, entry);
     return true;
 }
 
@@ -71,7 +73,7 @@ bool tp_begin(struct worker *worker, tpool_t *executor, struct work *work) {
     tp_assert(worker->permit && !executor_of(worker) && worker->view.current == view_or_null(executor));
     if (!worker->run.scopes) add_owned(&worker->run.serial, 1);
     worker->run.ending = (struct ending){.is_task = true, .ends_entry = !is_view(executor)};
-    bool plain = work->kind == WORK_ENTRY && work->entry.flags <= ENTRY_OUTSIDE &&
+    bool plain = work->kind == WORK_ENTRY && work->entry.flags <= ENTRY_OUTSIDE && !worker->job.group &&
                  !load_relaxed(&executor->admission.cancelling);
     if (unlikely(!plain) && !prepare(worker, executor, work)) return false;
     if (work->entry.flags & ENTRY_OUTSIDE) tp_free_place(worker, executor);
@@ -92,7 +94,7 @@ void tp_run_native(struct worker *worker, const tpool_task_t *task) {
 static TP_SLOW void tell_waiter(struct worker *worker) {
     const struct ending *ending = &worker->run.ending;
     if (ending->group) {
-        tp_job_finish(ending->group, 0);
+        tp_job_finish_later(ending->group, worker);
         return;
     }
     if (!worker->run.scopes) store_relaxed(&worker->run.joiner, NULL);
@@ -192,6 +194,7 @@ int tp_scope_enter(struct worker *worker, tpool_t *executor, struct scope *scope
 }
 
 void tp_scope_leave(struct worker *worker) {
+    tp_job_settle_unless(worker, NULL);
     tpool_t *outer_view = view_or_null(worker->run.scopes->executor);
     if (worker->view.current != outer_view) {
         tp_pool_lock(worker->pool);

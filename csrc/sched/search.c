@@ -163,6 +163,7 @@ static bool find_work(struct worker *worker, struct work *work) {
 
 static TP_SLOW bool search(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
+    tp_job_settle(worker);
     for (worker->search.just_woken = false;; worker->search.just_woken = true) {
         bool found = worker->permit && find_work(worker, work);
         /* Submitters wake nobody while there is a searcher, so the last one must look once more: here if
@@ -172,8 +173,9 @@ static TP_SLOW bool search(struct worker *worker, struct work *work) {
         tp_race_point();
         if (found && last && atomic_load(&pool->dispatch.wakeable) && tp_work_in_sight(pool)) tp_dispatch(pool);
         if (searched) tp_note_time(worker, tp_coarse_now());
-        if (found || (worker->permit && from_event_loop(worker, work))) return true;
-        if (!tp_park(worker)) return false;
+        bool is_turn = found && (work->entry.flags & ENTRY_TURN);
+        if (!is_turn && (found || (worker->permit && from_event_loop(worker, work)))) return true;
+        if (!tp_park(worker, is_turn ? &work->entry : NULL)) return false;
     }
 }
 

@@ -2,6 +2,8 @@
 
 TP_THREAD_LOCAL struct worker *tp_self;
 
+void tp_set_self(struct worker *worker) { tp_self = worker; }
+
 void tp_pool_lock(struct pool *pool) { lock(&pool->state.lock); }
 
 TP_SLOW void tp_pool_unlock(struct pool *pool) {
@@ -13,10 +15,10 @@ TP_SLOW void tp_pool_unlock(struct pool *pool) {
 
 void tp_set_state(struct worker *worker, enum state from, enum state to) {
     static const unsigned may_become[STATES] = {
-        [GONE] = 1 << STARTING,
+        [GONE] = 1 << STARTING | 1 << HOLDING,
         [STARTING] = 1 << IDLE | 1 << GONE,
         [IDLE] = 1 << HOLDING | 1 << BLOCKED | 1 << STOPPING,
-        [HOLDING] = 1 << IDLE | 1 << BLOCKED,
+        [HOLDING] = 1 << IDLE | 1 << BLOCKED | 1 << GONE,
         [BLOCKED] = 1 << HOLDING | 1 << RETURNING,
         [RETURNING] = 1 << HOLDING,
         [STOPPING] = 1 << GONE,

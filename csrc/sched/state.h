@@ -40,6 +40,7 @@ struct worker_state {
 
 /* The calling thread's worker, or NULL. */
 extern TP_THREAD_LOCAL struct worker *tp_self;
+void tp_set_self(struct worker *worker);
 
 void tp_pool_lock(struct pool *pool);
 

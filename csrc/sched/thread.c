@@ -15,19 +15,24 @@ void tp_threads_init(struct pool *pool, void (*spawn)(struct chore *)) {
 
 /* The helper is the calling thread's clone, unless tasks run here and may have changed the thread. */
 int tp_threads_get_helper(struct pool *pool) {
-    if (tp_self) {
+    if (pool->is_default)
+        sigemptyset(&pool->thread.creators_mask);
+    else if (tp_self)
         pool->thread.creators_mask = tp_self->pool->thread.creators_mask;
+    else
+        pthread_sigmask(SIG_SETMASK, NULL, &pool->thread.creators_mask);
+    if (tp_self) {
         pool->thread.helper = tp_helper_retain(tp_self->pool->thread.helper);
         return 0;
     }
-    pthread_sigmask(SIG_SETMASK, NULL, &pool->thread.creators_mask);
     enum helper_use use = is_lane(pool) ? HELPER_OF_LANES : HELPER_OF_POOL;
-    return tp_helper_get(pool->host && !pool->adopted ? HELPER_OF_HOST : use, &pool->thread.helper);
+    bool made_by_host = pool->host && !pool->adopted && !pool->is_default;
+    return tp_helper_get(made_by_host ? HELPER_OF_HOST : use, &pool->thread.helper);
 }
 
 /* ---- Asking for threads ---- */
 
-int tp_threads(const struct pool *pool) { return pool->thread.wanted - pool->state.workers[GONE]; }
+int tp_threads(const struct pool *pool) { return pool->thread.wanted - pool->state.workers[GONE] - pool->seat.taken; }
 int tp_threads_starting(const struct pool *pool) { return pool->thread.wanted + pool->state.workers[STARTING]; }
 
 void tp_thread_request(struct pool *pool) {
@@ -83,6 +88,17 @@ static struct worker *find_record(struct pool *pool) {
     return worker;
 }
 
+struct worker *tp_record_take(struct pool *pool) {
+    struct worker *worker = find_record(pool);
+    if (!worker) return NULL;
+    list_remove(&worker->thread.unused);
+    store_relaxed(&worker->thread.os_id, 0);
+    return worker;
+}
+
+/* At the front, as its lines are the warmest. */
+void tp_record_return(struct worker *worker) { list_append(worker->pool->thread.unused.next, &worker->thread.unused); }
+
 /* One thread a run of the spawner, so that one pool's burst does not hold up the helper's other chores. */
 struct worker *tp_thread_enlist(struct pool *pool) {
     struct pool_thread *threads = &pool->thread;
@@ -93,15 +109,13 @@ struct worker *tp_thread_enlist(struct pool *pool) {
     bool permanent = threads->permanents_wanted > 0;
     threads->permanents_wanted -= permanent;
     threads->wanted--;
-    struct worker *worker = find_record(pool);
+    struct worker *worker = tp_record_take(pool);
     if (!worker) {
         if (permanent) pass_step(pool, &threads->unconfigured, ENOMEM);
         end_start(pool, permanent, ENOMEM);
         return NULL;
     }
-    list_remove(&worker->thread.unused);
     worker->thread.permanent = permanent;
-    worker->thread.os_id = 0;
     worker->thread.pinned_cpu = -1;
     tp_set_state(worker, GONE, STARTING);
     tp_note_time(worker, tp_coarse_now());
@@ -109,9 +123,7 @@ struct worker *tp_thread_enlist(struct pool *pool) {
     return worker;
 }
 
-void tp_thread_configured(struct worker *worker, int os_id, clockid_t cpu_clock, int error) {
-    worker->thread.os_id = os_id;
-    worker->thread.cpu_clock = cpu_clock;
+void tp_thread_configured(struct worker *worker, int error) {
     if (worker->thread.permanent) pass_step(worker->pool, &worker->pool->thread.unconfigured, error);
 }
 
@@ -124,7 +136,7 @@ void tp_thread_gone(struct worker *worker, int error) {
     struct pool *pool = worker->pool;
     if (error) end_start(pool, worker->thread.permanent, error);
     tp_set_state(worker, error ? STARTING : STOPPING, GONE);
-    list_append(&pool->thread.unused, &worker->thread.unused);
+    tp_record_return(worker);
     if (tp_threads(pool) == 0) notices_trip_all(&pool->thread.watchers, tp_due(pool));
 }
 
@@ -144,6 +156,11 @@ int tp_thread_apply_settings(const struct pool *pool) {
     if (config->name || !pool->adopted) tp_set_thread_name(config->name ? config->name : "tpool");
     int error = config->cpu_count ? tp_set_thread_cpus(config->cpus, config->cpu_count) : 0;
     return error || !config->nice ? error : tp_set_thread_nice(config->nice);
+}
+
+void tp_thread_identify(struct worker *worker, int os_id, clockid_t cpu_clock) {
+    store_relaxed(&worker->thread.cpu_clock, cpu_clock);
+    store_release(&worker->thread.os_id, os_id ? os_id : -1);
 }
 
 void tp_thread_follow_permit(struct worker *worker) {

@@ -29,9 +29,10 @@ struct pool_thread {
 /* Set as the thread starts. */
 struct worker_thread {
     struct link record, unused; /* pool lock */
-    int id, os_id;
+    int id;
+    _Atomic int os_id; /* own, like cpu_clock; 0 until it is known, -1 if the system has none */
+    _Atomic(clockid_t) cpu_clock;
     bool permanent;
-    clockid_t cpu_clock;
     uintptr_t host_handle; /* own: the host's for this thread, like the next two */
     sigset_t mask_without_host;
     int pinned_cpu; /* -1 if none */
@@ -53,11 +54,15 @@ void tp_threads_withdraw_requests(struct pool *pool);
 /* Nothing announces that a thread or memory can be had again, so the helper dispatches later. */
 void tp_back_off(struct pool *pool);
 
+/* A record that is GONE, or NULL if there is no memory; and the return of one. */
+struct worker *tp_record_take(struct pool *pool);
+void tp_record_return(struct worker *worker);
+
 /* Turns a wanted thread into a starting worker with a hold on the pool; NULL if there is none or no memory. */
 struct worker *tp_thread_enlist(struct pool *pool);
 
 /* The steps of a start, each with 0 or why it failed; and the end, whether or not it got so far. */
-void tp_thread_configured(struct worker *worker, int os_id, clockid_t cpu_clock, int error);
+void tp_thread_configured(struct worker *worker, int error);
 void tp_thread_started(struct worker *worker);
 void tp_thread_gone(struct worker *worker, int error);
 
@@ -66,6 +71,9 @@ bool tp_become_zombie(struct pool *pool, pthread_t *before);
 
 /* These need no lock. Gives the calling thread the name, affinity and nice value; 0 or an errno value. */
 int tp_thread_apply_settings(const struct pool *pool);
+
+/* Notes which thread the calling worker is on. */
+void tp_thread_identify(struct worker *worker, int os_id, clockid_t cpu_clock);
 
 /* Applies the settings that go with a permit that the calling worker has just got. */
 void tp_thread_follow_permit(struct worker *worker);

@@ -192,26 +192,38 @@ void tp_slots_give(struct worker *worker, enum slots which) {
     review(view, which & SLOTS_IN_FLIGHT ? -1 : 0);
 }
 
-/* Descends to the view that is next, moving each choice to the back of its list. */
-static tpool_t *rotate(tpool_t *executor, bool *rivals) {
-    for (;;) {
-        struct link *first = executor->view.ready.next;
-        *rivals |= first != executor->view.ready.prev;
+tpool_t *tp_view_next(tpool_t *from) {
+    if (list_empty(&from->view.ready) || !tp_slots_free(from, SLOTS_ALL, NULL)) return NULL;
+    while (from->view.ready.next != &from->view.own_queue)
+        from = container_of(from->view.ready.next, tpool_t, view.in_parents);
+    return from;
+}
+
+void tp_view_rotate(tpool_t *view, const tpool_t *from) {
+    for (; view != from->parent; view = view->parent) {
+        struct link *first = view->view.ready.next;
         list_remove(first);
-        list_append(&executor->view.ready, first);
-        if (first == &executor->view.own_queue) return executor;
-        executor = container_of(first, tpool_t, view.in_parents);
+        list_append(&view->view.ready, first);
     }
 }
 
+void tp_view_stay(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    bool rivals = pool->state.workers[RETURNING] > 0;
+    for (const tpool_t *level = worker->view.current, *below = NULL; level; below = level, level = level->parent) {
+        const struct link *own = below ? &below->view.in_parents : &level->view.own_queue;
+        const struct link *ready = &level->view.ready;
+        rivals |= !list_empty(ready) && (ready->next != own || ready->prev != own);
+    }
+    worker->view.epoch = rivals ? 0 : load_relaxed(&pool->view.epoch);
+}
+
 bool tp_view_pick(tpool_t *from, struct worker *worker, struct entry *entry) {
-    struct pool *pool = from->pool;
-    while (!list_empty(&from->view.ready) && tp_slots_free(from, SLOTS_ALL, NULL)) {
-        bool rivals = is_view(from) || pool->state.workers[RETURNING] > 0;
-        tpool_t *view = rotate(from, &rivals);
+    for (tpool_t *view; (view = tp_view_next(from));) {
+        tp_view_rotate(view, from);
         if (tp_queue_pop(&view->queue, entry)) {
             tp_slots_take(worker, view, SLOTS_ALL);
-            worker->view.epoch = rivals ? 0 : load_relaxed(&pool->view.epoch);
+            tp_view_stay(worker);
             return true;
         }
         tp_view_review(view);

@@ -64,6 +64,13 @@ void tp_slots_take(struct worker *worker, tpool_t *view, enum slots which);
 /* Gives back slots of the current view. With the in-flight ones the worker leaves it, and the unlock may free it. */
 void tp_slots_give(struct worker *worker, enum slots which);
 
+/* The view below from whose queue is next, or NULL; and the moving of it to the back of each rotation. */
+tpool_t *tp_view_next(tpool_t *from);
+void tp_view_rotate(tpool_t *view, const tpool_t *from);
+
+/* Lets a worker that has just taken its slots keep them for the view's next task, if it has no rival. */
+void tp_view_stay(struct worker *worker);
+
 /* Picks the next task below from, each ready view in rotation, and gives worker its slots. false if none may start. */
 bool tp_view_pick(tpool_t *from, struct worker *worker, struct entry *entry);
 

@@ -31,8 +31,13 @@ void tp_watch_sample(struct pool *pool, int64_t now) {
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         if (!holder) continue;
+        if (!load_acquire(&holder->thread.os_id)) { /* a seat whose caller is on its way */
+            holder->watch = (struct worker_watch){0};
+            continue;
+        }
         struct worker_watch last = holder->watch;
-        struct worker_watch next = {now, tp_read_clock(holder->thread.cpu_clock), progress_of(holder), 0};
+        struct worker_watch next = {now, tp_read_clock(load_relaxed(&holder->thread.cpu_clock)), progress_of(holder),
+                                    0};
         if (last.sampled_at == pool->watch.sampled_at && next.progress == last.progress &&
             (next.cpu_ns - last.cpu_ns) * IDLE_SHARE < now - last.sampled_at)
             next.stalled_samples = TP_MIN(last.stalled_samples + 1, SAMPLES_PER_DELAY);

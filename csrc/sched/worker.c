@@ -40,14 +40,15 @@ int tp_live(struct worker *worker, int (*started)(void *arg), void *arg) {
 
 static int configure(struct worker *worker) {
     struct pool *pool = worker->pool;
-    tp_self = worker;
+    tp_set_self(worker);
     clockid_t cpu_clock;
     int error = pthread_getcpuclockid(pthread_self(), &cpu_clock);
     if (!error && !pool->host_configures) error = tp_thread_apply_settings(pool);
+    if (pool->is_default) tp_take_process_state();
     if (is_lane(pool)) tp_occupy_lane(worker);
-    int os_id = tp_thread_id();
+    tp_thread_identify(worker, tp_thread_id(), cpu_clock);
     tp_pool_lock(pool);
-    tp_thread_configured(worker, os_id, cpu_clock, error);
+    tp_thread_configured(worker, error);
     tp_pool_unlock(pool);
     return error;
 }
@@ -63,7 +64,7 @@ int tp_adopt(struct pool *pool) {
 
 void tp_leave(struct worker *worker, int error, bool joinable) {
     struct pool *pool = worker->pool;
-    tp_self = NULL;
+    tp_set_self(NULL);
     tp_driver = NULL;
     pthread_t zombie;
     tp_pool_lock(pool);
@@ -99,7 +100,7 @@ void tp_spawn(struct chore *chore) {
     int error = worker ? tp_start_thread(&thread, pool->config.stack_size, thread_main, worker) : 0;
     if (!error) return;
     tp_pool_lock(pool);
-    tp_thread_configured(worker, 0, 0, error);
+    tp_thread_configured(worker, error);
     tp_thread_gone(worker, error);
     tp_dispatch_unlock(pool);
     tp_pool_drop(pool);

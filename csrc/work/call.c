@@ -1,9 +1,16 @@
 /* Calls and broadcasts: a group that is made, waited for and dropped in one go. */
 #include "work.h"
 
+static void run_call(struct wait *wait);
+
 static void end_call(struct wait *wait) {
-    if (wait->worker && wait->group->purpose == GROUP_OF_ONE) tp_cycle_leave(wait->worker);
+    enum purpose purpose = wait->group->purpose;
+    if (wait->worker && purpose == GROUP_OF_ONE) tp_cycle_leave(wait->worker);
     tp_group_drop(wait->group);
+    if (purpose != GROUP_TURN || wait->result) return;
+    tp_sit_in(wait->turn.seat);
+    tp_wait_seated(wait);
+    run_call(wait);
 }
 
 static void await_jobs(struct wait *wait);
@@ -32,36 +39,59 @@ static bool has_run(struct wait *wait) { return !wait->helps; }
 
 static bool begin_call(struct wait *wait, struct work *work) {
     wait->helps = false;
-    *work = (struct work){{.task = wait->task}, .kind = WORK_CALL};
+    *work = (struct work){{.task = wait->call}, .kind = WORK_CALL};
     return tp_begin(wait->worker, wait->executor, work);
 }
 
-void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+static void run_call(struct wait *wait) {
     static const struct awaitable inline_call = {.is_over = has_run, .help = begin_call};
-    struct worker *worker = task_worker();
-    int error = in_hook_of(executor) ? EDEADLK : EBUSY;
-    tp_wait_aim(wait, NULL, executor, NULL);
-    if (worker && worker->pool == executor->pool) error = tp_scope_enter(worker, executor, &wait->scope, true);
-    if (!error) {
-        wait->kind = &inline_call;
-        wait->helps = true;
-        wait->task = *task;
-        return;
-    }
-    tpool_group_t *call = error == EBUSY ? tp_group_new(executor, GROUP_OF_ONE) : NULL;
-    wait->result = !call ? (error == EBUSY ? ENOMEM : error) : worker ? tp_cycle_enter(worker, call) : 0;
+    wait->kind = &inline_call;
+    wait->then = NULL;
+    wait->helps = true;
+}
+
+/* Never called: it only tells the turn's job from one of the host's. */
+static void no_task(void *arg) { tp_assert(!arg); }
+
+static void queue_call(struct wait *wait, bool as_turn) {
+    tpool_group_t *call = tp_group_new(wait->executor, as_turn ? GROUP_TURN : GROUP_OF_ONE);
+    wait->result = !call ? ENOMEM : wait->worker ? tp_cycle_enter(wait->worker, call) : 0;
     if (wait->result) {
         if (call) tp_group_drop(call);
         return;
     }
-    tp_wait_for_room(wait, executor, call, task);
+    tp_wait_for_room(wait, wait->executor, call, as_turn ? &(tpool_task_t){no_task, &wait->turn, NULL} : &wait->call);
+    wait->was_patient = as_turn; /* it has just one task to submit */
     wait->then = after_submit;
+}
+
+void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+    tp_wait_aim(wait, NULL, executor, NULL);
+    wait->call = *task;
+    bool may_sit = tp_may_sit(executor, wait->sleeper);
+    int error = in_hook_of(executor) ? EDEADLK : EBUSY;
+    if (inside_worker(executor))
+        error = tp_scope_enter(wait->worker, executor, &wait->scope, true);
+    else if (may_sit && !(error = tp_sit(executor, true)))
+        tp_wait_seated(wait);
+    if (!error)
+        run_call(wait);
+    else if (error == EBUSY)
+        queue_call(wait, may_sit);
+    else
+        wait->result = error;
 }
 
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
     struct wait wait = {.result = fn ? check_handle(executor) : EINVAL};
     if (!wait.result) tp_wait_for_call(&wait, executor, &(tpool_task_t){.fn = fn, .arg = arg});
     return tp_wait(&wait);
+}
+
+int tp_run_inside(tpool_t *executor, tpool_fn fn, void *arg) {
+    if (!runs_in(tp_self, executor)) return tpool_do(executor, fn, arg);
+    fn(arg);
+    return check_handle(executor);
 }
 
 /* ---- Broadcasts ---- */
@@ -90,7 +120,8 @@ void tp_wait_for_broadcast(struct wait *wait, tpool_t *pool, const tpool_task_t 
 }
 
 int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg) {
-    struct wait wait = {.result = fn && !(pool && is_view(pool)) ? check_handle(pool) : EINVAL};
+    struct wait wait = {.result = fn && !(pool && (is_view(pool) || pool->pool->config.any_thread)) ? check_handle(pool)
+                                                                                                    : EINVAL};
     const tpool_task_t task = {.fn = fn, .arg = arg};
     if (!wait.result) (pool->kind == KIND_LANE ? tp_wait_for_call : tp_wait_for_broadcast)(&wait, pool, &task);
     return tp_wait(&wait);

@@ -84,8 +84,10 @@ int tpool_wait(tpool_t *executor) {
 
 /* ---- Closing ---- */
 
+static bool is_default(const tpool_t *executor) { return executor && !is_view(executor) && executor->pool->is_default; }
+
 int tpool_begin_close(tpool_t *executor) {
-    int error = check_handle(executor);
+    int error = is_default(executor) ? EPERM : check_handle(executor);
     if (error) return error;
     tp_pool_lock(executor->pool);
     if (!load_relaxed(&executor->admission.closed)) {
@@ -133,7 +135,7 @@ static void end_close(struct wait *wait) {
 }
 
 void tp_wait_for_close(struct wait *wait, tpool_t *executor) {
-    if ((wait->result = check_may_wait(executor))) return;
+    if ((wait->result = is_default(executor) ? EPERM : check_may_wait(executor))) return;
     tpool_begin_close(executor);
     wait_until(wait, executor, is_view(executor) ? is_idle : has_stopped, end_close);
 }
@@ -158,7 +160,8 @@ int tpool_destroy(tpool_t *executor) {
 tpool_t *tpool_retain(tpool_t *executor) {
     if (!executor) return NULL;
     if (is_view(executor)) atomic_fetch_add(&executor->handles, 1);
-    if (atomic_fetch_add(&executor->pool->root.handles, 1) == 0) tp_pool_hold(executor->pool);
+    if (!executor->pool->is_default && atomic_fetch_add(&executor->pool->root.handles, 1) == 0)
+        tp_pool_hold(executor->pool);
     return executor;
 }
 
@@ -171,7 +174,7 @@ void tpool_release(tpool_t *executor) {
         tp_view_add_load(executor, 0); /* frees it, unless its tasks or the views below still need it */
         tp_pool_unlock(pool);
     }
-    if (atomic_fetch_sub(&pool->root.handles, 1) != 1) return;
+    if (pool->is_default || atomic_fetch_sub(&pool->root.handles, 1) != 1) return;
     tpool_begin_close(&pool->root);
     tp_pool_drop(pool);
 }

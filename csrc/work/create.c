@@ -34,11 +34,9 @@ static int creators_cpus(void) { return tp_self ? tp_self->pool->cpus : tp_affin
 
 /* Reads a config of any version, fills in the defaults and checks it. */
 static bool resolve(tpool_config_t *config, const tpool_config_t *given, size_t size, enum kind kind) {
-    *config = (tpool_config_t){0};
-    if (given) memcpy(config, given, TP_MIN(size, sizeof *config));
-    for (size_t i = sizeof *config; given && i < size; i++)
-        if (((const char *)given)[i]) return false; /* a setting that this library does not know */
-
+    if (!read_sized(config, sizeof *config, given, size)) return false;
+    bool per_thread = config->on_start || config->on_stop || config->cpu_count || config->nice || config->stack_size;
+    if (config->any_thread && (kind != KIND_POOL || per_thread)) return false;
     if (!config->parallelism && kind == KIND_POOL) {
         int quota = tp_quota_cpus("");
         int affinity = creators_cpus();

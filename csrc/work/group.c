@@ -77,9 +77,35 @@ static bool take_job(tpool_group_t *group, struct worker *worker, bool in_order,
     return true;
 }
 
+/* Like a worker, a caller goes on in a view only while nothing else may want its slots or its permit. */
+static bool may_stay(const struct worker *seat, const tpool_t *executor) {
+    const struct pool *pool = executor->pool;
+    return is_view(executor) ? seat->view.epoch == load_relaxed(&pool->view.epoch)
+                             : !load_relaxed(&pool->view.any_ready);
+}
+
+/* An outside caller keeps its seat from job to job, unless its permit is wanted. It does not try twice
+ * for one, as dispatch has given each permit that came free in between to a worker. */
+static bool help_from_seat(struct wait *wait, struct work *work) {
+    tpool_group_t *group = wait->group;
+    tpool_t *executor = group->executor;
+    if (wait->seated) {
+        wait->helps = !load_relaxed(&executor->pool->dispatch.yield_wanted) && may_stay(wait->worker, executor);
+    } else if ((wait->helps = tp_sit(executor, false) == 0)) {
+        tp_wait_seated(wait);
+        tp_count_held(wait->worker->permit, COUNT_SEATED, 1);
+    }
+    while (wait->helps && take_job(group, wait->worker, tp_serial_above(executor), work))
+        if (tp_begin(wait->worker, executor, work)) return true;
+    if (wait->seated) sweep_queue(executor);
+    return false;
+}
+
 static bool help_group(struct wait *wait, struct work *work) {
     tpool_group_t *group = wait->group;
     struct worker *worker = wait->worker;
+    if (!worker || wait->seated)
+        return (wait->seated || load_relaxed(&group->may_have_unclaimed)) && help_from_seat(wait, work);
     if (!load_relaxed(group->purpose == GROUP_BROADCAST ? &worker->inbox.has_broadcast : &group->may_have_unclaimed))
         return false;
     /* In a serial view that the waiter does not occupy, its job may start only when it is next. */
@@ -130,8 +156,11 @@ void tp_wait_for_group(struct wait *wait, tpool_group_t *group) {
     struct worker *inside = inside_worker(executor);
     tp_wait_aim(wait, &jobs, executor, NULL);
     wait->group = group;
-    wait->record = &executor->result_spin;
-    wait->helps = inside && (!wait->may_give_up || tp_holds_slot_for(inside, executor, false));
+    if (group->purpose != GROUP_TURN) wait->record = &executor->result_spin; /* or it would take a holder's CPU */
+    if (inside)
+        wait->helps = !wait->may_give_up || tp_holds_slot_for(inside, executor, false);
+    else
+        wait->helps = !wait->may_give_up && group->purpose != GROUP_TURN && tp_may_sit(executor, wait->sleeper);
     if (inside && tp_holds_slot_for(inside, executor, true) && tp_group_has_anothers(group, inside)) {
         wait->kind = NULL;
         wait->result = EDEADLK;

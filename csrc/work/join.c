@@ -3,7 +3,7 @@
 
 static TP_SLOW void publish_fork(struct worker *worker) {
     tp_fork_publish(worker);
-    tp_wake_for_work(worker->pool);
+    tp_wake_for_fork(worker);
 }
 
 void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor) {
@@ -90,9 +90,7 @@ static void join_inside(void *arg) {
 static TP_SLOW int join_slow(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
     if (!executor || !a || !b) return EINVAL;
     struct halves halves = {executor, {.fn = a, .arg = a_arg}, {.fn = b, .arg = b_arg}};
-    if (!runs_in(tp_self, executor)) return tpool_do(executor, join_inside, &halves);
-    join_inside(&halves);
-    return check_handle(executor);
+    return tp_run_inside(executor, join_inside, &halves);
 }
 
 TP_HOT int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {

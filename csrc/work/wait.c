@@ -11,6 +11,17 @@ void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *execu
     wait->woken = false;
 }
 
+void tp_wait_seated(struct wait *wait) {
+    wait->worker = tp_self;
+    wait->seated = true;
+}
+
+static void stand_up(struct wait *wait) {
+    tp_stand_up(wait->worker);
+    wait->worker = NULL;
+    wait->seated = false;
+}
+
 static struct latch *latch_of(struct wait *wait) { return wait->worker ? &wait->worker->state.latch : &wait->latch; }
 
 static void wake_waiter(void *arg) {
@@ -64,7 +75,7 @@ static void sleep_once(struct wait *wait, struct spin *spin) {
 
 /* The waiter's permit may be just what a returner lacks. */
 static bool may_spin(struct wait *wait) {
-    return wait->kind->is_near && wait->executor->pool->cpus > 1 &&
+    return wait->kind->is_near && (wait->worker || wait->record) && wait->executor->pool->cpus > 1 &&
            !(wait->worker && load_relaxed(&wait->worker->pool->dispatch.yield_wanted)) && wait->kind->is_near(wait);
 }
 
@@ -75,10 +86,15 @@ static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
             *task = work.entry.task;
             return TP_RUN;
         }
+        if (wait->seated) {
+            stand_up(wait);
+            continue;
+        }
         if (wait->interrupted || (wait->deadline && tp_now() >= wait->deadline)) return TP_INTERRUPTED;
         if (!may_spin(wait) || !spin_pause(&spin, 2)) sleep_once(wait, &spin);
         if (wait->parked) return TP_PARK;
     }
+    if (wait->seated) stand_up(wait);
     if (!wait->woken) spin_paid(&spin);
     return TP_DONE;
 }
@@ -87,7 +103,7 @@ tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task) {
     if (wait->running) {
         if (is_inherited(wait->worker->pool)) return (tp_step_t){TP_DONE, ESHUTDOWN, 0};
         tp_finish(wait->worker, news & TP_WAS_CANCELLED ? COUNT_CANCELLED : COUNT_COMPLETED);
-        tp_scope_leave(wait->worker);
+        if (!wait->seated) tp_scope_leave(wait->worker);
         wait->running = false;
     }
     wait->interrupted |= (news & TP_GIVE_UP) != 0;

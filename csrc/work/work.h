@@ -13,7 +13,7 @@ struct wait;
 struct awaitable {
     const char *name; /* for the dump */
     bool (*is_over)(struct wait *wait);
-    bool (*help)(struct wait *wait, struct work *work); /* begins a part of it inline, above wait->scope */
+    bool (*help)(struct wait *wait, struct work *work); /* begins a part of it: in its seat, or above wait->scope */
     bool (*is_near)(struct wait *wait);                 /* whether to go on spinning on is_over */
     bool (*enlist)(struct wait *wait);                  /* arms wait->notice; false to look again instead */
     bool (*withdraw)(struct wait *wait);                /* false if the notice has fired or is about to */
@@ -34,7 +34,7 @@ struct wait {
     void (*then)(struct wait *wait);
     tpool_t *executor;
     tpool_group_t *group;
-    tpool_task_t task;
+    tpool_task_t task, call; /* to submit; and to run inline, which may take a submit */
     bool (*reached)(tpool_t *executor);
     struct spin_record *record; /* if it is to spin before it sleeps */
     int64_t wake_at;            /* if not 0: when to look again unwoken */
@@ -42,10 +42,14 @@ struct wait {
 
     /* The steps' own. */
     struct worker *worker; /* if the waiter is a task */
+    bool seated;           /* that is a seat, which it has taken for this wait */
     bool helps, running, parked, woken, interrupted, was_patient;
     tpool_notice_t notice;
     struct latch latch; /* unless it has a worker's */
-    struct scope scope;
+    union {
+        struct scope scope;
+        struct turn turn;
+    };
 };
 
 /* ---- wait.c ---- */
@@ -57,6 +61,9 @@ tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task);
 int tp_wait(struct wait *wait);
 
 void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct wait *));
+
+/* Notes that the waiter has just taken a seat. It leaves that as soon as it has nothing to run. */
+void tp_wait_seated(struct wait *wait);
 
 /* ---- The things to wait for. Each may end the wait at once, with a result. ---- */
 
@@ -88,11 +95,27 @@ int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n,
 void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor);
 bool tp_join_take_back(struct worker *worker, size_t index);
 
+/* Calls fn in a task of executor, with its permit in hand: the caller's own, if it is one. */
+int tp_run_inside(tpool_t *executor, tpool_fn fn, void *arg);
+
 /* A pool or lane whose first threads are wanted but not yet made; NULL with errno set. */
 struct pool *tp_pool_new(const tpool_config_t *config, size_t size, enum kind kind);
 
 /* Has them made, or adopts the calling thread. 0 or an errno value. */
 int tp_pool_start(struct pool *pool, bool adopt);
+
+/* Tells the default pool of the process's host, before that pool is made, and of how many threads can run its code. */
+void tp_default_set_host(const tp_driver_t *driver);
+void tp_default_set_cpus(int cpus);
+
+/* Copies a struct of any version, or NULL. false if it has a setting that this library does not know. */
+static inline bool read_sized(void *copy, size_t own_size, const void *given, size_t size) {
+    memset(copy, 0, own_size);
+    if (given) memcpy(copy, given, TP_MIN(size, own_size));
+    for (size_t i = own_size; given && i < size; i++)
+        if (((const char *)given)[i]) return false;
+    return true;
+}
 
 static inline tpool_task_t host_task(uintptr_t handle) {
     return (tpool_task_t){.arg = (void *)handle}; // NOLINT(performance-no-int-to-ptr): never dereferenced

@@ -17,7 +17,7 @@ static tpool_t *created(tpool_t *result) {
 static tpool_t *open_pool(int threads) {
     tpool_config_t config = {.parallelism = threads, .queue_size = row.unbounded ? TPOOL_UNBOUNDED : 0};
 #ifndef PINNED
-    /* Every pool is pinned so far, so the two runners do not differ. */
+    config.any_thread = true;
 #endif
     return created(tpool_create_with(&config));
 }

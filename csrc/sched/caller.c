@@ -1,0 +1,68 @@
+#include "pool.h"
+
+enum { CALLERS_STACK = 256 << 10 }; /* what a task may count on */
+
+/* What a thread finds out about itself once in each process. */
+static TP_THREAD_LOCAL struct identity {
+    unsigned generation; /* plus 1 */
+    int os_id;
+    clockid_t cpu_clock;
+    uintptr_t stack_end;
+} identity;
+
+static TP_SLOW void identify(void) {
+    identity = (struct identity){tp_generation + 1, tp_thread_id(), .stack_end = tp_stack_end()};
+    pthread_getcpuclockid(pthread_self(), &identity.cpu_clock);
+}
+
+bool tp_may_sit(const tpool_t *executor, bool is_hosts) {
+    if (!executor->pool->config.any_thread || tp_self) return false;
+    if (unlikely(identity.generation != tp_generation + 1)) identify();
+    return is_hosts || (uintptr_t)__builtin_frame_address(0) - identity.stack_end >= CALLERS_STACK;
+}
+
+void tp_sit_in(struct worker *seat) {
+    if (unlikely(identity.generation != tp_generation + 1)) identify(); /* a goroutine may wake on any thread */
+    tp_set_self(seat);
+    tp_thread_identify(seat, identity.os_id, identity.cpu_clock);
+    tp_note_time(seat, tp_coarse_now());
+}
+
+static TP_SLOW int sit_in_new_seat(tpool_t *executor, bool fresh) {
+    struct pool *pool = executor->pool;
+    tpool_t *view = view_or_null(executor);
+    tp_pool_lock(pool);
+    const tpool_t *serial = tp_serial_above(view);
+    bool refused = fresh && load_relaxed(&executor->admission.closing);
+    bool free = !refused && tp_slots_free(view, SLOTS_ALL, NULL) && !(fresh && serial && serial->view.load > 0) &&
+                tp_permit_spare(pool) && tp_thread_spare(pool, tp_thread_budget(pool));
+    struct worker *seat = free ? tp_seat_new(pool) : NULL;
+    if (seat) tp_slots_take(seat, view, SLOTS_ALL);
+    if (seat && view) tp_view_stay(seat);
+    bool dozing = load_relaxed(&pool->doze.dozer);
+    if (!seat && fresh) tp_doze_end(pool); /* its turn must not wait for the dozer */
+    if (!seat && !fresh && spare_permits(pool) <= 0) tp_doze_note_unseated(pool);
+    (seat || dozing ? tp_dispatch_unlock : tp_pool_unlock)(pool);
+    if (seat) tp_sit_in(seat);
+    return seat ? 0 : refused ? ESHUTDOWN : EBUSY;
+}
+
+/* A pool that is closing has no leases. */
+int tp_sit(tpool_t *executor, bool fresh) {
+    struct worker *seat = is_view(executor) ? NULL : tp_seat_claim(executor->pool);
+    if (!seat) return sit_in_new_seat(executor, fresh);
+    tp_sit_in(seat);
+    return 0;
+}
+
+void tp_stand_up(struct worker *seat) {
+    struct pool *pool = seat->pool;
+    tp_assert(seat == tp_self && !executor_of(seat));
+    tp_job_settle(seat);
+    tp_set_self(NULL);
+    if (likely(tp_seat_vacate(seat))) return;
+    tp_pool_lock(pool);
+    tp_slots_give(seat, SLOTS_ALL);
+    tp_seat_leave(seat);
+    tp_dispatch_unlock(pool);
+}
