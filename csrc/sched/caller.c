@@ -41,7 +41,6 @@ static TP_SLOW int sit_in_new_seat(tpool_t *executor, bool fresh) {
     if (seat && view) tp_view_stay(seat);
     bool dozing = load_relaxed(&pool->doze.dozer);
     if (!seat && fresh) tp_doze_end(pool); /* its turn must not wait for the dozer */
-    if (!seat && !fresh && spare_permits(pool) <= 0) tp_doze_note_unseated(pool);
     (seat || dozing ? tp_dispatch_unlock : tp_pool_unlock)(pool);
     if (seat) tp_sit_in(seat);
     return seat ? 0 : refused ? ESHUTDOWN : EBUSY;

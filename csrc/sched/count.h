@@ -10,7 +10,7 @@ enum counter {
     COUNT_ENDED,    /* entries of the pool itself that ran or were dropped */
     COUNT_DEPARTED, /* outside tasks that gave up their place */
     COUNT_STALE,    /* queued tickets whose job is gone; a single set may wrap below zero */
-    COUNT_SEATED,   /* waits for a group in which an outside caller took a seat */
+    COUNT_OFFERS,   /* by outside callers, to help with a group of many */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
     COUNT_STEALS,

@@ -14,7 +14,7 @@ static const struct worker *obstacle(const struct worker *waiter, const struct w
     const struct worker *runner = load_acquire(&call->runner);
     bool over = load_acquire(&call->used) && group_is_finished(call);
     if (over || runner == waiter) return NULL;
-    if (runner) return runner == load_relaxed(&caller->run.joiner) ? caller : runner;
+    if (runner) return runner == load_relaxed(&caller->fork.joiner) ? caller : runner;
     tpool_t *serial = tp_serial_above(call->executor);
     const struct worker *occupant = serial ? load_acquire(&serial->view.occupant) : NULL;
     return occupant == waiter ? NULL : occupant; /* it will run the work under its own slot */

@@ -266,9 +266,7 @@ void tp_wake_for_work(struct pool *pool) {
 
 /* Forks end before their caller leaves, so recalling its lease for them could gain nothing. */
 void tp_wake_for_fork(struct worker *worker) {
-    const struct worker *joiner = load_relaxed(&worker->run.joiner);
-    if (atomic_load(&worker->pool->dispatch.wakeable_but_for) != (joiner ? joiner : worker))
-        tp_wake_for_work(worker->pool);
+    if (atomic_load(&worker->pool->dispatch.wakeable_but_for) != joiner_of(worker)) tp_wake_for_work(worker->pool);
 }
 
 void tp_dispatch_overdue(struct chore *chore) {

@@ -33,17 +33,15 @@ static bool kept_up(struct pool *pool) {
     return kept;
 }
 
-/* Whether a caller has helped with a group since the last look. */
-static bool caller_was_seated(struct pool *pool) {
-    uint64_t seen = pool->doze.seated_seen;
-    pool->doze.seated_seen = tp_total(&pool->root, COUNT_SEATED);
-    return pool->doze.seated_seen != seen;
+/* Whether a caller has come to help with a group since the last look. */
+static bool caller_came(struct pool *pool) {
+    uint64_t seen = pool->doze.offers_seen;
+    pool->doze.offers_seen = tp_total(&pool->root, COUNT_OFFERS);
+    return pool->doze.offers_seen != seen;
 }
 
 bool tp_doze(struct worker *worker) {
     struct pool *pool = worker->pool;
-    bool for_caller = pool->doze.unseated;
-    pool->doze.unseated = false;
     if (pool->root.view.load > 0 || held(pool) == 0) return false;
     /* Help that is not needed slows a stream down until it no longer looks tiny, so a useless wake counts as well. */
     int workers = held_without_lease(pool);
@@ -53,9 +51,9 @@ bool tp_doze(struct worker *worker) {
         return false;
     }
     bool tiny = pace_is_tiny(pool) || useless;
+    bool for_caller = caller_came(pool) && workers > 0;
     if (!tiny && !for_caller) return false;
     kept_up(pool);
-    caller_was_seated(pool);
     store_relaxed(&pool->doze.dozer, worker);
     pool->doze.limit = tiny ? workers : limit_of(&pool->root) - 1;
     return true;
@@ -65,13 +63,11 @@ bool tp_doze_again(struct worker *worker) {
     struct pool *pool = worker->pool;
     if (load_relaxed(&pool->doze.dozer) != worker) return false;
     bool tiny = pace_is_tiny(pool);
-    bool for_caller = caller_was_seated(pool);
+    bool for_caller = caller_came(pool);
     if (!tiny) pool->doze.limit = limit_of(&pool->root) - 1;
     if (held(pool) == 0 || !(tiny || for_caller) || !kept_up(pool)) tp_doze_end(pool);
     return load_relaxed(&pool->doze.dozer);
 }
-
-void tp_doze_note_unseated(struct pool *pool) { pool->doze.unseated = true; }
 
 void tp_doze_end(struct pool *pool) {
     assert_locked(pool);

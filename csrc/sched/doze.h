@@ -17,8 +17,7 @@ struct pool_doze {
     _Atomic(struct worker *) dozer; /* or NULL; also read without the lock */
     int limit;                      /* permits held without a lease, beyond which no worker is woken for queued work */
     int64_t looked_at;              /* the last look, and what it saw */
-    uint64_t ended_seen, tail_seen, seated_seen;
-    bool unseated; /* a caller that waits for a group has found no permit */
+    uint64_t ended_seen, tail_seen, offers_seen;
 };
 
 struct permit_doze {
@@ -36,7 +35,6 @@ struct worker_doze {
 bool tp_doze(struct worker *worker);
 bool tp_doze_again(struct worker *worker);
 void tp_doze_end(struct pool *pool);
-void tp_doze_note_unseated(struct pool *pool);
 
 /* What a worker tells of itself: it woke; it ran dry with no CPU left to spin on; it found its deque empty. */
 void tp_doze_note_wake(struct worker *worker);

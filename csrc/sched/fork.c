@@ -148,6 +148,9 @@ struct fork *tp_fork_peek(struct worker *victim) {
 struct work tp_fork_take(struct worker *victim, struct worker *thief) {
     size_t index = load_relaxed(&victim->fork.top);
     struct fork *fork = &victim->fork.stack[index];
+    tp_prefetch_write(fork);
+    __builtin_prefetch(fork->arg);
+    if (!thief->run.scopes) store_relaxed(&thief->fork.joiner, joiner_of(victim));
     fork->thief = thief;
     fork->notice = NULL;
     store_relaxed(&fork->done, false);
@@ -159,7 +162,8 @@ struct work tp_fork_take(struct worker *victim, struct worker *thief) {
         {.task = {.fn = fork->fn, .arg = fork->arg}}, WORK_FORK, .victim = victim, .fork_index = index};
 }
 
-void tp_fork_finish(struct worker *victim, size_t index) {
+void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index) {
+    if (!thief->run.scopes) store_relaxed(&thief->fork.joiner, NULL);
     lock(&victim->fork.lock);
     struct fork *fork = &victim->fork.stack[index];
     tpool_notice_t *notice = fork->notice;

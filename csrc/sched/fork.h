@@ -33,6 +33,7 @@ struct forks {
     _Atomic size_t top;   /* written under lock: all below are stolen */
     _Atomic size_t split; /* written under lock: all below may be stolen */
     struct lock lock;
+    _Atomic(const struct worker *) joiner; /* own: whose task the fork that it stole is part of */
     struct link blocked; /* pool lock: in the pool's */
 };
 
@@ -74,7 +75,7 @@ void tp_forks_force(struct worker *victim);
 /* Thief, with the forks' lock held: the fork that it could steal, or NULL; and the stealing of it. */
 struct fork *tp_fork_peek(struct worker *victim);
 struct work tp_fork_take(struct worker *victim, struct worker *thief);
-void tp_fork_finish(struct worker *victim, size_t index);
+void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index);
 
 /* Anyone: whether there may be a fork to steal. With top at split, a private one could be in the
  * owner's store buffer, so the answer is yes until tp_forks_force has settled it. */

@@ -168,6 +168,12 @@ static inline bool in_hook_of(const tpool_t *executor) {
     return tp_self && tp_self->pool == executor->pool && !task_worker();
 }
 
+/* The worker of the task that this worker's work is part of. */
+static inline const struct worker *joiner_of(const struct worker *worker) {
+    const struct worker *joiner = load_relaxed(&worker->fork.joiner);
+    return joiner ? joiner : worker;
+}
+
 /* Whether work that waits beneath the worker's present work is within executor. */
 static inline bool suspended_within(const struct worker *worker, const tpool_t *executor) {
     for (const struct scope *scope = worker->run.scopes; scope; scope = scope->outer)

@@ -45,8 +45,6 @@ static TP_SLOW bool prepare(struct worker *worker, tpool_t *executor, struct wor
         if (work->kind != WORK_FORK) return true;
         ending->victim = work->victim;
         ending->fork_index = work->fork_index;
-        const struct worker *joiner = load_relaxed(&work->victim->run.joiner);
-        if (!worker->run.scopes) store_relaxed(&worker->run.joiner, joiner ? joiner : work->victim);
         return true;
     }
     bool stale = false;
@@ -93,12 +91,10 @@ void tp_run_native(struct worker *worker, const tpool_task_t *task) {
 
 static TP_SLOW void tell_waiter(struct worker *worker) {
     const struct ending *ending = &worker->run.ending;
-    if (ending->group) {
+    if (ending->group)
         tp_job_finish_later(ending->group, worker);
-        return;
-    }
-    if (!worker->run.scopes) store_relaxed(&worker->run.joiner, NULL);
-    tp_fork_finish(ending->victim, ending->fork_index);
+    else
+        tp_fork_finish(worker, ending->victim, ending->fork_index);
 }
 
 void tp_finish(struct worker *worker, enum counter as) {

@@ -33,7 +33,6 @@ struct worker_run {
     struct ending ending;
     struct scope *scopes;                  /* innermost first */
     _Atomic uint64_t serial;               /* counts the pieces of work that did not run inline */
-    _Atomic(const struct worker *) joiner; /* whose task the fork that it stole is part of */
 };
 
 /* Begins work in executor, with its slots in hand; work->entry.task is then what to run. false if

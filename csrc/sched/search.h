@@ -20,6 +20,7 @@ struct worker_search {
     int64_t fair_turn_at;
     uint64_t pushed_seen;
     uint32_t random;
+    int unwatched_steals;
     struct spin_record spin;
 };
 

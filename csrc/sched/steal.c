@@ -1,10 +1,13 @@
 /* Taking work from other permits and workers. */
 #include "pool.h"
 
-#define FLEETING_NS (2 * TP_MICROSECOND)
+#define FLEETING_NS TP_MICROSECOND
 
 /* Thieves that came back to a well-stocked deque for each task would all queue for its top. */
 enum { BULK_STEAL = 32 };
+
+/* After one join has outlasted its watch, so many are taken to be like it. */
+enum { UNWATCHED_STEALS = 64 };
 
 bool tp_steal_entry(struct permit *permit, struct entry *entry) {
     enum steal outcome;
@@ -16,9 +19,10 @@ bool tp_steal_entry(struct permit *permit, struct entry *entry) {
 /* Moves more of the victim's entries to the thief's deque, and returns how many. */
 static int64_t steal_in_bulk(struct worker *thief, struct permit *victim) {
     struct deque *own = &thief->permit->deque;
-    if (deque_size(&victim->deque) < INT64_C(4) * BULK_STEAL || !deque_reserve(own, ENTRY_WORDS, BULK_STEAL)) return 0;
+    int64_t wanted = TP_MIN(deque_size(&victim->deque) / 2, BULK_STEAL);
+    if (wanted == 0 || !thief->search.has_short_tasks || !deque_reserve(own, ENTRY_WORDS, wanted)) return 0;
     int64_t moved = 0;
-    for (struct entry entry; moved < BULK_STEAL && tp_steal_entry(victim, &entry); moved++)
+    for (struct entry entry; moved < wanted && tp_steal_entry(victim, &entry); moved++)
         deque_stage(own, ENTRY_WORDS, moved, entry.words);
     deque_publish(own, moved);
     tp_wake_for_work(thief->pool); /* they were out of sight meanwhile */
@@ -40,18 +44,20 @@ static bool take_fork(struct worker *thief, struct worker *victim, struct work *
 
 /* An outermost join may be over sooner than its second half could travel to another CPU and back,
  * so the thief watches it for about that long first. */
-static bool is_fleeting(struct permit *permit, struct worker *victim) {
-    if (load_relaxed(&victim->fork.top) > 0) return false;
+static bool is_fleeting(struct worker *thief, struct permit *permit, struct worker *victim) {
+    if (load_relaxed(&victim->fork.top) > 0 || thief->search.unwatched_steals-- > 0) return false;
     uint64_t joins = load_relaxed(&permit->count.of[COUNT_JOINS]);
     for (int64_t until = tp_now() + FLEETING_NS; tp_now() < until;) tp_cpu_relax();
-    return load_relaxed(&permit->count.of[COUNT_JOINS]) != joins;
+    bool fleeting = load_relaxed(&permit->count.of[COUNT_JOINS]) != joins;
+    thief->search.unwatched_steals = fleeting ? 0 : UNWATCHED_STEALS;
+    return fleeting;
 }
 
 static bool steal_fork(struct worker *thief, struct permit *permit, struct work *work, bool force) {
     struct worker *victim = load_acquire(&permit->holder);
     if (!victim) return false;
     if (force && forks_exhausted(&victim->fork)) tp_forks_force(victim);
-    if (!forks_stealable(&victim->fork) || is_fleeting(permit, victim)) return false;
+    if (!forks_stealable(&victim->fork) || is_fleeting(thief, permit, victim)) return false;
     tp_race_point();
     bool in_view;
     bool stolen = take_fork(thief, victim, work, &in_view);

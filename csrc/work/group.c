@@ -91,9 +91,9 @@ static bool help_from_seat(struct wait *wait, struct work *work) {
     tpool_t *executor = group->executor;
     if (wait->seated) {
         wait->helps = !load_relaxed(&executor->pool->dispatch.yield_wanted) && may_stay(wait->worker, executor);
-    } else if ((wait->helps = tp_sit(executor, false) == 0)) {
-        tp_wait_seated(wait);
-        tp_count_held(wait->worker->permit, COUNT_SEATED, 1);
+    } else {
+        if ((wait->helps = tp_sit(executor, false) == 0)) tp_wait_seated(wait);
+        if (group->purpose == GROUP_OF_MANY) tp_count(wait->worker, &executor->pool->root, COUNT_OFFERS, 1);
     }
     while (wait->helps && take_job(group, wait->worker, tp_serial_above(executor), work))
         if (tp_begin(wait->worker, executor, work)) return true;

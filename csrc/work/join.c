@@ -1,6 +1,8 @@
 /* A join: fork the second half, run the first, and take the second back or wait for its thief. */
 #include "work.h"
 
+enum { RELAXES_BEFORE_HELPING = 96 };
+
 static TP_SLOW void publish_fork(struct worker *worker) {
     tp_fork_publish(worker);
     tp_wake_for_fork(worker);
@@ -59,12 +61,23 @@ void tp_wait_for_thief(struct wait *wait) {
                                           .enlist = enlist_in_fork};
     tp_wait_aim(wait, &half, executor_of(tp_self), forget_fork);
     wait->helps = true;
+    /* A thief that is about to finish would only be slowed by a look at its forks. */
+    for (int i = wait->executor->pool->cpus > 1 ? RELAXES_BEFORE_HELPING : 0; i > 0 && !fork_is_done(wait); i--) tp_cpu_relax();
 }
 
 static TP_SLOW int await_thief(struct worker *worker) {
     struct wait wait = {.result = is_inherited(worker->pool) ? ESHUTDOWN : 0};
     if (!wait.result) tp_wait_for_thief(&wait);
     return tp_wait(&wait);
+}
+
+void tp_join_invite(tpool_fn own, void *own_arg, tpool_fn invitation, void *arg) {
+    struct worker *worker = tp_self;
+    size_t index = load_relaxed(&worker->fork.bottom);
+    bool forks = worker->run.fork_executor && tp_forks_reserve(worker);
+    if (forks) tp_join_fork(worker, index, invitation, arg, worker->run.fork_executor);
+    own(own_arg);
+    if (forks && !tp_join_take_back(worker, index)) await_thief(worker);
 }
 
 /* ---- The API ---- */

@@ -32,14 +32,15 @@ static void run_chunks(void *arg) {
             native->plain_body(runner->lo, runner->hi, native->arg);
         if (is_inherited(native->executor->pool)) return;
         if (result) tp_loop_stop(&native->loop, result);
+        tp_close_sections(tp_self);
     }
-    if (next == TP_INVITE) tpool_join(native->executor, run_chunks, self, take_part, native);
+    if (next == TP_INVITE) tp_join_invite(run_chunks, self, take_part, native);
 }
 
 static void take_part(void *arg) {
     struct native_runner self = {.native = arg};
     if (!is_inherited(self.native->executor->pool) && tp_loop_enter(&self.native->loop, &self.runner))
-        tpool_join(self.native->executor, run_chunks, &self, take_part, arg);
+        tp_join_invite(run_chunks, &self, take_part, arg);
 }
 
 static void no_indices(void *arg) { (void)arg; }

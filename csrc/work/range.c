@@ -175,7 +175,7 @@ TP_INLINE enum tp_claim claim(tp_loop_t *loop, tp_runner_t *runner) {
          * mover forks a new one; and where runners are counted, nothing moves. */
         struct span left = left_in(victim);
         bool moves = runner->owns && !loop->max_runners && length(left) / WORTH_MOVING >= runner->quick;
-        uint32_t half = TP_MAX(length(left) / 2, 1);
+        uint32_t half = TP_MAX(length(left) <= runner->quick ? length(left) - 1 : length(left) / 2, 1);
         chunk = (struct span){left.hi - (moves ? half : units_allowed(loop, TP_MIN(half, runner->size))), left.hi};
         if (length(left) == 0 || !shrink(victim, left, (struct span){left.lo, chunk.lo})) continue;
         if (!moves) return begin_chunk(loop, runner, chunk);

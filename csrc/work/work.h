@@ -95,6 +95,9 @@ int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n,
 void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor);
 bool tp_join_take_back(struct worker *worker, size_t index);
 
+/* A join in the caller's own executor, whose second half runs only if it is stolen. */
+void tp_join_invite(tpool_fn own, void *own_arg, tpool_fn invitation, void *arg);
+
 /* Calls fn in a task of executor, with its permit in hand: the caller's own, if it is one. */
 int tp_run_inside(tpool_t *executor, tpool_fn fn, void *arg);
 
