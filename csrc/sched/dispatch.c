@@ -55,7 +55,7 @@ static bool has_stranded_work(struct pool *pool) {
 
 /* Without a sleeper it asks for a thread, unless enough are starting. */
 static struct worker *find_sleeper(struct pool *pool, int cpu, int enough) {
-    struct worker *sleeper = tp_sleeper_near(pool, cpu);
+    struct worker *sleeper = tp_sleeper_for(pool, cpu);
     if (!sleeper && tp_threads_starting(pool) < enough) tp_thread_request(pool);
     return sleeper && have_free_permit(pool) ? sleeper : NULL;
 }
@@ -143,7 +143,7 @@ static void hand_over_in_place(struct pool *pool, int cpu) {
         serve_returner(returner_at(node), cpu);
         return;
     }
-    const struct worker *sleeper = tp_sleeper_near(pool, cpu);
+    const struct worker *sleeper = tp_sleeper_for(pool, cpu);
     if (sleeper && sleeper->block.cpu == cpu && has_work(pool)) start_fresh(pool, &pool->root, cpu);
 }
 

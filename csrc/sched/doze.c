@@ -1,11 +1,13 @@
 #include "pool.h"
 
-/* What is too short to be worth sharing. A join's second half has further to travel than a task. */
-enum { TINY_TASK_NS = 200, TINY_TASKS_PER_JOIN = 5, USELESS_STINT_NS = 10000 };
+/* What is too short to be worth sharing. A join's second half has further to travel than a task,
+ * and where the caller cannot work, the thief has to share a CPU with it as well. */
+enum { TINY_TASK_NS = 200, TASKS_PER_JOIN = 5, TASKS_PER_PINNED_JOIN = 16, USELESS_STINT_NS = 10000 };
 
 /* Whether the holders have been ending tiny work since the last look. */
 static bool pace_is_tiny(struct pool *pool) {
-    uint64_t ended = tp_total(&pool->root, COUNT_ENDED) + TINY_TASKS_PER_JOIN * tp_total(&pool->root, COUNT_JOINS);
+    uint64_t per_join = pool->config.any_thread ? TASKS_PER_JOIN : TASKS_PER_PINNED_JOIN;
+    uint64_t ended = tp_total(&pool->root, COUNT_ENDED) + per_join * tp_total(&pool->root, COUNT_JOINS);
     int64_t now = tp_now();
     bool tiny =
         (ended - pool->doze.ended_seen) * TINY_TASK_NS > (uint64_t)(now - pool->doze.looked_at) * (uint64_t)held(pool);

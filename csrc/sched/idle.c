@@ -30,12 +30,16 @@ void tp_sleeper_remove(struct worker *worker) {
     if (load_relaxed(&worker->pool->doze.dozer) == worker) tp_doze_end(worker->pool);
 }
 
-struct worker *tp_sleeper_near(struct pool *pool, int cpu) {
+struct worker *tp_sleeper_for(struct pool *pool, int vacated_cpu) {
     struct link *sleepers = &pool->idle.sleepers;
+    if (list_empty(sleepers)) return NULL;
     struct link *node = sleepers->prev;
-    for (int i = 0; cpu >= 0 && i < CANDIDATES && node != sleepers; i++, node = node->prev)
-        if (sleeper_at(node)->block.cpu == cpu) return sleeper_at(node);
-    return list_empty(sleepers) ? NULL : sleeper_at(sleepers->prev);
+    int busy_cpu = vacated_cpu < 0 && pool->config.any_thread && sleeper_at(node) != tp_self ? tp_current_cpu() : -1;
+    for (int i = 0; i < CANDIDATES && node != sleepers; i++, node = node->prev) {
+        int cpu = sleeper_at(node)->block.cpu;
+        if (vacated_cpu >= 0 ? cpu == vacated_cpu : cpu != busy_cpu) return sleeper_at(node);
+    }
+    return sleeper_at(sleepers->prev);
 }
 
 /* ---- Running dry ---- */

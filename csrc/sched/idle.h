@@ -33,9 +33,10 @@ bool tp_search_end(struct worker *worker);
 void tp_sleeper_add(struct worker *worker, bool dozes);
 void tp_sleeper_remove(struct worker *worker);
 
-/* The latest sleeper, whose cache is warmest and which leaves the others to retire; but rather one
- * that slept on cpu, unless that is -1. NULL if there is none. */
-struct worker *tp_sleeper_near(struct pool *pool, int cpu);
+/* The latest sleeper, whose cache is warmest and which leaves the others to retire; NULL if there is
+ * none. But Linux tends to wake a thread where it slept. So rather one from the CPU that the caller
+ * vacates, or if that is -1 and the caller may go on to work itself, one from any other CPU. */
+struct worker *tp_sleeper_for(struct pool *pool, int vacated_cpu);
 
 /* Whether nothing is queued or running. */
 bool tp_pool_is_idle(struct pool *pool);

@@ -4,12 +4,15 @@
 #include "work.h"
 
 /* It has one of the two bodies. */
+struct body {
+    void (*plain)(size_t lo, size_t hi, void *arg);
+    tpool_loop_fn numbered;
+    void *arg;
+};
+
 struct native_loop {
     alignas(TP_LINE) tp_loop_t loop;
-    tpool_t *executor;
-    void (*plain_body)(size_t lo, size_t hi, void *arg);
-    tpool_loop_fn body;
-    void *arg;
+    struct body body;
 };
 
 struct native_runner {
@@ -23,49 +26,57 @@ static void run_chunks(void *arg) {
     struct native_runner *self = arg;
     struct native_loop *native = self->native;
     tp_runner_t *runner = &self->runner;
+    struct worker *worker = tp_self;
     enum tp_claim next;
     while ((next = claim(&native->loop, runner)) == TP_RANGE) {
         int result = 0;
-        if (native->body)
-            result = native->body(runner->lo, runner->hi, runner->number, native->arg);
+        if (native->body.numbered)
+            result = native->body.numbered(runner->lo, runner->hi, runner->number, native->body.arg);
         else
-            native->plain_body(runner->lo, runner->hi, native->arg);
-        if (is_inherited(native->executor->pool)) return;
+            native->body.plain(runner->lo, runner->hi, native->body.arg);
+        if (is_inherited(worker->pool)) return;
         if (result) tp_loop_stop(&native->loop, result);
-        tp_close_sections(tp_self);
+        tp_close_sections(worker);
     }
     if (next == TP_INVITE) tp_join_invite(run_chunks, self, take_part, native);
 }
 
 static void take_part(void *arg) {
     struct native_runner self = {.native = arg};
-    if (!is_inherited(self.native->executor->pool) && tp_loop_enter(&self.native->loop, &self.runner))
-        tp_join_invite(run_chunks, &self, take_part, arg);
+    if (tp_loop_enter(&self.native->loop, &self.runner)) tp_join_invite(run_chunks, &self, take_part, arg);
 }
 
-static void no_indices(void *arg) { (void)arg; }
+struct loop_request {
+    size_t n;
+    struct body body;
+    tpool_loop_config_t config;
+    int stopped;
+};
 
-static int run_loop(struct native_loop *native, size_t n, const tpool_loop_config_t *config) {
-    if (n == 0) return tp_run_inside(native->executor, no_indices, NULL);
-    int part_count = tp_parts_for(native->executor);
+/* The loop lies on its first runner's stack, so that none of it travels from an outside caller. */
+static void start_loop(void *arg) {
+    struct loop_request *request = arg;
+    if (request->n == 0) return;
+    int part_count = tp_parts_for(executor_of(tp_self));
     alignas(TP_LINE) tp_part_t parts[part_count];
-    tp_loop_init(&native->loop, parts, part_count, n, config);
-    int error = tp_run_inside(native->executor, take_part, native);
-    return error ? error : native->loop.stopped;
+    struct native_loop native = {.body = request->body};
+    tp_loop_init(&native.loop, parts, part_count, request->n, &request->config);
+    take_part(&native);
+    if (native.loop.stopped) request->stopped = native.loop.stopped;
 }
 
 int tpool_for(tpool_t *executor, size_t n, void (*body)(size_t lo, size_t hi, void *arg), void *arg) {
     if (!executor || !body) return EINVAL;
-    struct native_loop native = {.executor = executor, .plain_body = body, .arg = arg};
-    return run_loop(&native, n, &(tpool_loop_config_t){0});
+    return tp_run_inside(executor, start_loop, &(struct loop_request){n, .body = {.plain = body, .arg = arg}});
 }
 
-int tpool_for_with_sized(tpool_t *executor, size_t n, tpool_loop_fn body, void *arg, const tpool_loop_config_t *given,
+int tpool_for_with_sized(tpool_t *executor, size_t n, tpool_loop_fn body, void *arg, const tpool_loop_config_t *config,
                          size_t size) {
-    tpool_loop_config_t config;
-    if (!executor || !body || !read_sized(&config, sizeof config, given, size) || config.max_workers < 0 ||
-        (config.max_grain && config.min_grain > config.max_grain))
+    struct loop_request request = {n, .body = {.numbered = body, .arg = arg}};
+    const tpool_loop_config_t *bounds = &request.config;
+    if (!executor || !body || !read_sized(&request.config, sizeof *bounds, config, size) || bounds->max_workers < 0 ||
+        (bounds->max_grain && bounds->min_grain > bounds->max_grain))
         return EINVAL;
-    struct native_loop native = {.executor = executor, .body = body, .arg = arg};
-    return run_loop(&native, n, &config);
+    int error = tp_run_inside(executor, start_loop, &request);
+    return error ? error : request.stopped;
 }
