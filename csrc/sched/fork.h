@@ -34,7 +34,7 @@ struct forks {
     _Atomic size_t split; /* written under lock: all below may be stolen */
     struct lock lock;
     _Atomic(const struct worker *) joiner; /* own: whose task the fork that it stole is part of */
-    struct link blocked; /* pool lock: in the pool's */
+    struct link blocked;                   /* pool lock: in the pool's */
 };
 
 struct pool_fork {

@@ -70,6 +70,7 @@ static void conclude_unlock(tpool_group_t *group) {
 }
 
 void tp_group_drop(tpool_group_t *group) {
+    for (size_t at = 0; at <= FIRST_BLOCK_SIZE; at += FIRST_BLOCK_SIZE / 2) tp_prefetch_write((char *)group - at);
     lock(&group->lock);
     group->dropped = true;
     watch(group);
@@ -251,15 +252,19 @@ void tp_job_finish_later(tpool_group_t *group, struct worker *worker) {
 }
 
 tpool_group_t *tp_job_redeem_later(struct entry *entry, tpool_t *executor, struct worker *worker) {
-    if (worker->job.block != entry->block) settle_block(&worker->job);
+    if (worker->job.block != entry->block) {
+        tp_prefetch_write(entry->block); /* a lone job's lines then come together, not one after the other */
+        __builtin_prefetch(entry->group);
+        settle_block(&worker->job);
+    }
     worker->job.block = entry->block;
     worker->job.redeemed++;
     return claim_by_ticket(entry, executor, worker);
 }
 
 TP_SLOW void tp_job_settle(struct worker *worker) {
+    settle_block(&worker->job); /* first, so that the waiter frees what it allocated */
     settle_group(&worker->job);
-    settle_block(&worker->job);
 }
 
 void tp_job_settle_unless(struct worker *worker, const tpool_group_t *group) {

@@ -31,8 +31,8 @@ struct worker_run {
     tpool_t *fork_executor;      /* executor, while a join on it may just fork */
     _Atomic(tpool_t *) executor; /* of the work that runs; else NULL */
     struct ending ending;
-    struct scope *scopes;                  /* innermost first */
-    _Atomic uint64_t serial;               /* counts the pieces of work that did not run inline */
+    struct scope *scopes;    /* innermost first */
+    _Atomic uint64_t serial; /* counts the pieces of work that did not run inline */
 };
 
 /* Begins work in executor, with its slots in hand; work->entry.task is then what to run. false if

@@ -6,6 +6,7 @@ static void run_call(struct wait *wait);
 static void end_call(struct wait *wait) {
     enum purpose purpose = wait->group->purpose;
     if (wait->worker && purpose == GROUP_OF_ONE) tp_cycle_leave(wait->worker);
+    tp_prefetch_write(&wait->executor->queue.tail_lock); /* calls tend to come back to back */
     tp_group_drop(wait->group);
     if (purpose != GROUP_TURN || wait->result) return;
     tp_sit_in(wait->turn.seat);

@@ -62,7 +62,8 @@ void tp_wait_for_thief(struct wait *wait) {
     tp_wait_aim(wait, &half, executor_of(tp_self), forget_fork);
     wait->helps = true;
     /* A thief that is about to finish would only be slowed by a look at its forks. */
-    for (int i = wait->executor->pool->cpus > 1 ? RELAXES_BEFORE_HELPING : 0; i > 0 && !fork_is_done(wait); i--) tp_cpu_relax();
+    for (int i = wait->executor->pool->cpus > 1 ? RELAXES_BEFORE_HELPING : 0; i > 0 && !fork_is_done(wait); i--)
+        tp_cpu_relax();
 }
 
 static TP_SLOW int await_thief(struct worker *worker) {
