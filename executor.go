@@ -222,7 +222,7 @@ func (e *executor) Do(ctx context.Context, fn func() error) error {
 	switch {
 	case w.call.err != nil:
 		return waitersError(ctx, w.call.err)
-	case result == errInterrupted:
+	case result == errInterrupted, result == syscall.ECANCELED: // a cancelled turn has no task to record why
 		return ctx.Err()
 	default:
 		return errorOf(result)

@@ -90,7 +90,7 @@ func (f *Future[T]) finish(h handle, err error) {
 
 // Wait returns the task's result; its error may also be a *PanicError, ErrGoexit, or why it never
 // started. In a task, and on an AnyThread pool, Wait runs the future's task itself if it has not
-// started and its limits allow.
+// started and its limits allow; a Goexit there ends the waiter too.
 func (f *Future[T]) Wait() (T, error) { return f.WaitContext(context.Background()) }
 
 // WaitContext is Wait that gives up, with ctx's error, when ctx ends. The task is unaffected. So

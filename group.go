@@ -62,7 +62,7 @@ func (g *Group) Go(fn func() error) {
 
 // Wait waits for every accepted function and returns the first error, which may be a *PanicError or
 // ErrGoexit; it is wrapped only if a panic followed. In a task, and on an AnyThread pool, it runs
-// those that have not started itself if their limits allow.
+// those that have not started itself if their limits allow; a Goexit there ends the waiter too.
 func (g *Group) Wait() error {
 	g.results.beginWait()
 	defer g.results.endWait()

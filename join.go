@@ -16,20 +16,15 @@ func Join(ex Executor, a, b func() error) error {
 		_, err := coreOf(context.Background(), ex, false, "a or b")
 		return err
 	}
-	e := ex.core()
-	if elsewhere, err := e.join(a, b); !elsewhere {
-		return err
-	}
-	return e.Do(context.Background(), func() error { return Join(e, a, b) })
+	return ex.core().join(a, b)
 }
 
-// join does nothing, and says so, unless the caller is a task of e.
-func (e *executor) join(a, b func() error) (elsewhere bool, err error) {
+func (e *executor) join(a, b func() error) error {
 	h := tasks.Put(half(b))
 	how := e.cFork(h)
 	if how == forkElsewhere {
 		tasks.Take(h)
-		return true, nil
+		return e.Do(context.Background(), func() error { return e.join(a, b) })
 	}
 
 	var errA, errB error
@@ -48,11 +43,11 @@ func (e *executor) join(a, b func() error) (elsewhere bool, err error) {
 	e.finishHalf(h, how, &errB)
 	halves++
 	if errA == nil || errB == nil {
-		return false, cmp.Or(errA, errB)
+		return cmp.Or(errA, errB)
 	}
 	both := failures{errA}
 	both.add(errB)
-	return false, both.err()
+	return both.err()
 }
 
 // finishHalf runs the second half of a join, or waits for its thief.

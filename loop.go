@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tpool/tpool/internal/goruntime"
+	"github.com/tpool/tpool/internal/race"
 )
 
 // A LoopOption changes For or Reduce from its defaults.
@@ -65,62 +66,96 @@ type loopBody struct {
 	onFailure context.CancelCauseFunc
 }
 
-// A loop runs Go's bodies on the ranges that C shares out. Loops are reused, so one allocates nothing.
+// A loop runs Go's bodies on the ranges that C shares out. It is also the task of its invitations.
 type loop struct {
 	c cLoop
 	loopBody
 	ex         *executor
 	ctx        context.Context // of the call in progress
 	failed     *results
-	takePartFn func() error
+	invitation handle
+	start      func() error
+	raceEnded  byte // an address for the race detector
 }
+
+// Loops are reused, so one allocates nothing. The table keeps a loop alive, so its end hangs on this.
+type reusedLoop struct{ *loop }
 
 var loops = sync.Pool{New: func() any {
 	l := &loop{c: cNewLoop(), failed: new(results)}
-	l.takePartFn = l.takePart
-	runtime.AddCleanup(l, cLoop.free, l.c)
-	return l
+	l.invitation = tasks.Put(l)
+	l.start = func() error { l.takePart(false); return nil }
+	reused := &reusedLoop{l}
+	runtime.AddCleanup(reused, func(l *loop) {
+		tasks.Take(l.invitation)
+		l.c.free()
+	}, l)
+	return reused
 }}
 
-func (e *executor) loop(ctx context.Context, n int, g grain, body loopBody) error {
+func (e *executor) loop(ctx context.Context, n int, g grain, body loopBody) (err error) {
 	if n == 0 {
 		return nil
 	}
-	l := loops.Get().(*loop)
+	l := loops.Get().(*reusedLoop)
 	l.loopBody, l.ex, l.ctx = body, e, ctx
 	l.failed.ex, l.failed.waiters = e, 1
 	l.c.init(e, n, g)
+	race.Release(l.loop)
 	returned := false
 	defer func() {
-		if !returned {
-			l.failed.endWait()
+		race.Acquire(&l.raceEnded)
+		if failed := l.failed; failed.failures != nil {
+			if l.failed = new(results); returned {
+				err = failed.take()
+			}
+			defer failed.endWait()
 		}
+		l.loopBody, l.ex, l.ctx, l.failed.ex = loopBody{}, nil, nil, nil
+		loops.Put(l)
 	}()
-	err := e.Do(ctx, l.takePartFn)
+	err = e.Do(ctx, l.start)
 	returned = true
-	if l.failed.failures != nil {
-		return l.failed.take()
-	}
-	l.loopBody, l.ex, l.ctx, l.failed.ex = loopBody{}, nil, nil, nil
-	loops.Put(l)
 	return err
 }
 
-func (l *loop) takePart() error {
-	runner := l.c.enter()
-	return l.invite(&runner)
+func (l *loop) run() error {
+	race.Acquire(l)
+	l.takePart(true)
+	return nil
+}
+
+func (l *loop) finish(handle, error) {}
+
+func (l *loop) takePart(invited bool) {
+	for {
+		runner := l.c.enter(invited)
+		l.invite(&runner)
+		if !runner.mustLeave() || l.c.leave(&runner) {
+			return
+		}
+	}
 }
 
 // invite goes on with the runner's ranges beside a fork that another worker may take.
-func (l *loop) invite(runner *cRunner) (err error) {
-	if runner.mustInvite() {
-		_, err = l.ex.join(func() error { l.run(runner); return l.invite(runner) }, l.takePartFn)
+func (l *loop) invite(runner *cRunner) {
+	defer race.ReleaseMerge(&l.raceEnded)
+	if !runner.mustInvite() {
+		return
 	}
-	return err
+	if l.ex.cFork(l.invitation) == forked {
+		defer func() {
+			if !cTakeBack() {
+				_ = l.ex.await(context.Background(), request{target: targetThief}) // which cannot fail
+			}
+		}()
+	}
+	l.runRanges(runner)
+	l.invite(runner)
 }
 
-// run calls the body until the runner has no range, and records a failure.
-func (l *loop) run(runner *cRunner) {
+// runRanges calls the body until the runner has no range, and records a failure.
+func (l *loop) runRanges(runner *cRunner) {
 	err := ErrGoexit
 	defer func() {
 		if value := recover(); value != nil {
@@ -136,13 +171,13 @@ func (l *loop) run(runner *cRunner) {
 		}
 	}()
 	defer goruntime.SetLabels(goruntime.AdoptLabels(l.ctx))
-	err = l.runRanges(runner)
+	err = l.callBody(runner)
 }
 
-func (l *loop) runRanges(runner *cRunner) error {
+func (l *loop) callBody(runner *cRunner) error {
 	for l.c.claim(runner); runner.hasRange(); l.c.claim(runner) {
-		part, single := l.c.ownPart(runner)
-		for lo, hi := runner.bounds(); ; hi = lo + 1 {
+		lo, hi := runner.bounds()
+		for more := true; more; hi = lo + 1 {
 			err := l.ctx.Err()
 			if err == nil && l.ofIndex != nil {
 				err = l.ofIndex(lo)
@@ -152,12 +187,7 @@ func (l *loop) runRanges(runner *cRunner) error {
 			if err != nil {
 				return err
 			}
-			if !single {
-				break
-			}
-			if lo, single = part.next(); !single {
-				break
-			}
+			lo, more = l.c.claimNext(runner)
 		}
 	}
 	return nil

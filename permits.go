@@ -21,8 +21,14 @@ func Blocking(fn func()) {
 	fn()
 }
 
+// Yield lets other work have the task's permit for a while, if any is due; otherwise it is nearly free.
+// Call it now and then in a long computation. Off a pool, on a lane or inside Blocking it does nothing.
+// Joins and loops do the same by themselves for the work of other views, unless the pool has
+// NoOverdraft, or one permit and no view with a priority or a weight.
+func Yield() { cYield() }
+
 // A View is an [Executor] that limits part of a pool's work. It has a queue but no threads. Views
-// nest to a depth of 1024, and siblings take turns. The tasks that a view's task submits are in the
+// nest to a depth of 1024, and siblings share the time by priority and weight. The tasks that a view's task submits are in the
 // view only if they are submitted to it. A view needs no Close: a dropped one drains and is collected.
 type View struct {
 	limiter
@@ -32,7 +38,16 @@ type View struct {
 // A ViewOption changes a view from its defaults.
 type ViewOption func(*viewConfig)
 
-type viewConfig struct{ queueSize int }
+type viewConfig struct{ queueSize, priority, weight int }
+
+// WithPriority gives a view a priority from -100 to 100. Among siblings, and their parent's own tasks at
+// priority 0, a free permit goes to the highest that wants one; the lower ones share about 2.5% of the
+// time. Work that a task gives to an executor above its own keeps the task's priority and share.
+func WithPriority(p int) ViewOption { return func(c *viewConfig) { c.priority = p } }
+
+// WithWeight gives a view a weight from 1, the default, to 10000. Siblings of one priority hold permits
+// for time in proportion to their weights, however long or many their tasks are.
+func WithWeight(w int) ViewOption { return func(c *viewConfig) { c.weight = w } }
 
 // WithQueueSize gives a view a QueueSize other than its parent's.
 func WithQueueSize(n int) ViewOption { return func(c *viewConfig) { c.queueSize = n } }
@@ -53,17 +68,19 @@ func (l limiter) LimitInFlight(n int, opts ...ViewOption) (*View, error) {
 }
 
 func (l limiter) limit(inFlight bool, n int, opts []ViewOption) (*View, error) {
-	var config viewConfig
+	config := viewConfig{weight: 1}
 	for _, opt := range opts {
 		if opt == nil {
 			return nil, errNil("a ViewOption")
 		}
 		opt(&config)
 	}
-	if err := errors.Join(checkRange("n", n, 1, math.MaxInt32), checkQueueSize(config.queueSize)); err != nil {
+	if err := errors.Join(checkRange("n", n, 1, math.MaxInt32), checkQueueSize(config.queueSize),
+		checkRange("the priority", config.priority, -maxPriority, maxPriority),
+		checkRange("the weight", config.weight, 1, maxWeight)); err != nil {
 		return nil, err
 	}
-	c, result := l.cLimit(inFlight, n, config.queueSize)
+	c, result := l.cNewView(inFlight, n, config)
 	if result == syscall.EINVAL {
 		return nil, fmt.Errorf("tpool: views nest at most %d deep", maxViewDepth)
 	} else if c == nil {

@@ -59,6 +59,8 @@ const (
 	minStackSize      = C.TPOOL_MIN_STACK_SIZE
 	maxStackSize      = C.TPOOL_MAX_STACK_SIZE
 	maxViewDepth      = C.TPOOL_MAX_VIEW_DEPTH
+	maxPriority       = C.TPOOL_MAX_PRIORITY
+	maxWeight         = C.TPOOL_MAX_WEIGHT
 	maxCPUs           = C.TPOOL_MAX_CPUS
 	maxTimelineEvents = C.TPOOL_MAX_TIMELINE_EVENTS
 	histogramBuckets  = C.TPOOL_HISTOGRAM_BUCKETS
@@ -246,13 +248,16 @@ func cDefault() (cExecutor, syscall.Errno) {
 	return c, errnoIf(c == nil, err)
 }
 
-func (e *executor) cLimit(inFlight bool, n, queueSize int) (cExecutor, syscall.Errno) {
-	kind := C.tpool_limit_t(C.TPOOL_LIMIT_RUNNING)
+func (e *executor) cNewView(inFlight bool, n int, config viewConfig) (cExecutor, syscall.Errno) {
+	c := C.tpool_view_config_t{
+		kind: C.TPOOL_LIMIT_RUNNING, limit: C.int(n), queue_size: cQueueSize(config.queueSize),
+		priority: C.int(config.priority), weight: C.int(config.weight),
+	}
 	if inFlight {
-		kind = C.TPOOL_LIMIT_IN_FLIGHT
+		c.kind = C.TPOOL_LIMIT_IN_FLIGHT
 	}
 	beginCrossing()
-	view, err := C.tpool_limit(e.c, kind, C.int(n), cQueueSize(queueSize))
+	view, err := C.tpool_view_create_sized(e.c, &c, C.sizeof_tpool_view_config_t)
 	return crossed(e, view), errnoIf(view == nil, err)
 }
 
@@ -299,6 +304,7 @@ func cNext(cancelled bool) step {
 }
 func cWorker() handle { beginCrossing(); return handle(crossed(nil, C.tp_host_worker())) }
 func cBlockingBegin() { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
+func cYield()         { beginCrossing(); C.tpool_yield(); endCrossing() }
 func cBlockingEnd()   { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
 
 func (e *executor) cCurrent() bool { beginCrossing(); return bool(crossed(e, C.tpool_current(e.c))) }
@@ -386,9 +392,14 @@ func (l cLoop) init(e *executor, n int, g grain) {
 	crossed(e, 0)
 }
 
-func (l cLoop) enter() cRunner {
+func (l cLoop) enter(invited bool) cRunner {
 	beginCrossing()
-	return cRunner{crossed(nil, C.tp_host_loop_enter(l.c))}
+	return cRunner{crossed(nil, C.tp_host_loop_enter(l.c, C.bool(invited)))}
+}
+
+func (l cLoop) leave(r *cRunner) bool {
+	beginCrossing()
+	return bool(crossed(nil, C.tp_host_loop_leave(l.c, r.c.runner)))
 }
 
 func (l cLoop) claim(r *cRunner) {
@@ -398,27 +409,22 @@ func (l cLoop) claim(r *cRunner) {
 
 func (r *cRunner) hasRange() bool       { return r.c.next == C.TP_RANGE }
 func (r *cRunner) mustInvite() bool     { return r.c.next == C.TP_INVITE }
+func (r *cRunner) mustLeave() bool      { return r.c.next == C.TP_LEAVE }
 func (r *cRunner) bounds() (lo, hi int) { return int(r.c.runner.lo), int(r.c.runner.hi) }
 
-// A cPart is a runner's own part of a loop whose ranges are single indices. Crossing to C for each
-// would cost more than many of them take.
-type cPart struct {
-	indices *atomic.Uint64
-	stopped *atomic.Int32
-}
-
-func (l cLoop) ownPart(r *cRunner) (part cPart, ok bool) {
-	if l.c.longest != 1 || l.c.unit != 1 || !r.c.runner.owns {
-		return part, false
+// claimNext claims the next index of the runner's own part, as csrc/work/range.h allows where each range
+// is one index: crossing to C for each would cost more than many of them take.
+func (l cLoop) claimNext(runner *cRunner) (index int, ok bool) {
+	const mostInARow = 64
+	r := &runner.c.runner
+	if l.c.longest != 1 || l.c.unit != 1 || !r.owns || r.claimed >= min(r.size, mostInARow) ||
+		atomic.LoadInt32((*int32)(&l.c.stopped)) != 0 || atomic.LoadUint32((*uint32)(r.nudges)) != uint32(r.nudges_seen) {
+		return 0, false
 	}
-	own := &unsafe.Slice(l.c.parts, l.c.part_count)[r.c.runner.part]
-	return cPart{(*atomic.Uint64)(unsafe.Pointer(&own._range)), (*atomic.Int32)(unsafe.Pointer(&l.c.stopped))}, true
-}
-
-// next claims the part's first index. If it cannot, C decides what follows.
-func (p cPart) next() (index int, ok bool) {
-	left := p.indices.Load()
-	return int(uint32(left)), uint32(left) < uint32(left>>32) && p.stopped.Load() == 0 && p.indices.CompareAndSwap(left, left+1)
+	part := (*uint64)(&(*[C.TP_MAX_PARTS]C.tp_part_t)(unsafe.Pointer(l.c.parts))[r.part]._range)
+	left := atomic.LoadUint64(part)
+	r.claimed++
+	return int(uint32(left)), uint32(left) < uint32(left>>32) && atomic.CompareAndSwapUint64(part, left, left+1)
 }
 
 // ---- Bags; the caller keeps the Bag alive ----
@@ -471,8 +477,8 @@ func (e *executor) cStats() Stats {
 		Threads: int(c.threads), Running: int(c.running), Blocked: int(c.blocked), Returning: int(c.returning),
 		Queued: int(c.queued), Completed: uint64(c.completed), Cancelled: uint64(c.cancelled),
 		Steals: uint64(c.steals), Transfers: uint64(c.transfers), Overdrafts: uint64(c.overdrafts),
-		ThreadCapHits: uint64(c.thread_cap_hits),
-		QueueWait:     histogramOf(&c.queue_wait), ReclaimWait: histogramOf(&c.reclaim_wait),
+		ThreadCapHits: uint64(c.thread_cap_hits), Limit: int(c.limit), Busy: time.Duration(c.busy_ns),
+		QueueWait: histogramOf(&c.queue_wait), ReclaimWait: histogramOf(&c.reclaim_wait),
 	}
 }
 

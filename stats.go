@@ -12,7 +12,7 @@ import (
 
 // Stats are an executor's figures, with the views below it. Threads, Steals and ThreadCapHits are
 // always the whole pool's. The fields are not read at one instant, and a task is counted as ended
-// a moment after its waiter has its result; after Wait they are exact.
+// a moment after its waiter has its result; after Wait the counts are exact.
 type Stats struct {
 	Threads   int
 	Running   int // tasks outside blocking sections
@@ -29,6 +29,9 @@ type Stats struct {
 
 	QueueWait   Histogram // from submit to start, of one task in 256
 	ReclaimWait Histogram // of every task that had to wait to get its permits back
+
+	Limit int           // the Parallelism, or a view's n
+	Busy  time.Duration // for which tasks have held permits; a pool's or lane's is sampled
 }
 
 // A Histogram counts waits. Each bucket has those up to its Bound that no earlier bucket has.

@@ -3,6 +3,7 @@
 #include "sched/state.c"
 
 #include "sched/count.c"
+#include "sched/share.c"
 #include "sched/permit.c"
 #include "sched/view.c"
 #include "sched/fork.c"
@@ -16,9 +17,11 @@
 #include "sched/inbox.c"
 #include "sched/watch.c"
 #include "sched/line.c"
+#include "sched/claim.c"
 #include "sched/dispatch.c"
 #include "sched/block.c"
 #include "sched/run.c"
+#include "sched/yield.c"
 #include "sched/caller.c"
 #include "sched/cycle.c"
 #include "sched/steal.c"
@@ -28,6 +31,7 @@
 
 #include "work/wait.c"
 #include "work/close.c"
+#include "work/views.c"
 #include "work/submit.c"
 #include "work/group.c"
 #include "work/call.c"

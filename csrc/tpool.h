@@ -163,6 +163,27 @@ typedef enum { TPOOL_LIMIT_RUNNING, TPOOL_LIMIT_IN_FLIGHT } tpool_limit_t;
 /* Either view with a queue size of its own; 0 takes the parent's. */
 tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_size);
 
+#define TPOOL_MAX_PRIORITY 100
+#define TPOOL_MAX_WEIGHT 10000
+
+/* Among sibling views, and their parent's own tasks at priority 0 and weight 1, a free permit goes to the
+ * highest priority that wants one; the lower ones share about 2.5% of the time. Siblings of one priority
+ * hold permits for time in proportion to their weights. Work that a task gives to an executor above its
+ * own keeps the task's priority and share. */
+typedef struct {
+    tpool_limit_t kind;
+    int limit;
+    size_t queue_size; /* 0 takes the parent's */
+    int priority;      /* -100 to 100, higher first */
+    int weight;        /* 1 to 10000; 0 is 1 */
+} tpool_view_config_t;
+
+tpool_t *tpool_view_create_sized(tpool_t *parent, const tpool_view_config_t *config, size_t size);
+
+static inline tpool_t *tpool_view_create(tpool_t *parent, const tpool_view_config_t *config) {
+    return tpool_view_create_sized(parent, config, sizeof *config);
+}
+
 /* Sets a pool's parallelism, up to its max_threads, or a view's limit. Tasks above a lowered
  * limit run on to their next boundary. */
 int tpool_resize(tpool_t *executor, int n);
@@ -206,6 +227,11 @@ bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice);
  * unmatched end is ignored. Both keep errno. */
 void tpool_blocking_begin(void);
 void tpool_blocking_end(void);
+
+/* Lets other work have the task's permit for a while, if any is due; else it is nearly free. Off a pool,
+ * on a lane or in a blocking section it does nothing. Joins and loops do the same by themselves for
+ * the work of other views, unless the pool has no_overdraft, or one permit and no priority or weight. */
+void tpool_yield(void);
 
 /* ---- Waiting for work ----
  *
@@ -353,6 +379,8 @@ typedef struct {
     uint64_t thread_cap_hits;
     tpool_histogram_t queue_wait;   /* from submit to start, of one task in 256 */
     tpool_histogram_t reclaim_wait; /* of every returner that had to wait */
+    int limit;        /* the parallelism, or a view's n */
+    uint64_t busy_ns; /* for which tasks have held permits; a pool's or lane's is sampled */
 } tpool_stats_t;
 
 int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size);

@@ -45,7 +45,9 @@ func TestVarFollowsTheStats(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(published.String()), &got))
 		assert.EqualValues(t, 1000*(round+1), got.Completed)
 		assert.NotZero(t, got.QueueWait.Count())
-		assert.Equal(t, pool.Stats(), got)
+		want := pool.Stats()
+		want.Busy = got.Busy // it runs until the worker has looked for more
+		assert.Equal(t, want, got)
 	}
 }
 

@@ -33,7 +33,7 @@ static struct row describe(struct worker *worker) {
         .since = load_relaxed(&worker->state.since),
         .waits_for = load_relaxed(&worker->block.waits_for),
     };
-    if (executor && is_view(executor)) {
+    if (executor && is_view(executor = executor->stands_for)) {
         row.view = executor;
         row.view_kind = executor->kind;
         row.view_used = executor->view.used;

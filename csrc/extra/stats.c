@@ -21,6 +21,8 @@ static void count_tasks(tpool_t *top, tpool_stats_t *stats) {
 static void count_workers(tpool_t *top, tpool_stats_t *stats) {
     list_each (node, &top->pool->thread.records) {
         struct worker *worker = container_of(node, struct worker, thread.record);
+        int64_t busy_since = is_view(top) ? 0 : load_relaxed(&worker->count.busy_since);
+        if (busy_since) stats->busy_ns += (uint64_t)TP_MAX(tp_coarse_now() - busy_since, 0);
         if (!is_within(executor_of(worker), top)) continue;
         stats->running += worker->state.now == HOLDING && top->pool->idle.event_loop == OUT_OF_EVENT_LOOP;
         stats->blocked += worker->state.now == BLOCKED;
@@ -37,6 +39,8 @@ int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size) {
         .threads = tp_threads(pool) - pool->thread.wanted,
         .steals = tp_total(&pool->root, COUNT_STEALS),
         .thread_cap_hits = tp_total(&pool->root, COUNT_THREAD_CAP_HITS),
+        .limit = limit_of(executor),
+        .busy_ns = is_view(executor) ? (uint64_t)tp_share_busy_ns(executor) : tp_total(executor, COUNT_BUSY_NS),
     };
     count_tasks(executor, &all);
     count_workers(executor, &all);

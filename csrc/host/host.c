@@ -131,7 +131,7 @@ TP_HOT enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task) {
     if (unlikely(!worker || worker->run.fork_executor != executor))
         return runs_in(worker, executor) ? TP_SERIAL : TP_ELSEWHERE;
     if (!tp_forks_reserve(worker)) return TP_SERIAL;
-    tp_join_fork(worker, load_relaxed(&worker->fork.bottom), NULL, host_task(task).arg, executor);
+    tp_join_fork(worker, load_relaxed(&worker->fork.bottom), NULL, host_task(task).arg);
     return TP_FORKED;
 }
 
@@ -148,9 +148,9 @@ void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool
     tp_loop_init(loop, container_of(loop, struct hosts_loop, loop)->parts, tp_parts_for(executor), n, &config);
 }
 
-tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop) {
+tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited) {
     tp_runner_t runner = {0};
-    enum tp_claim next = tp_loop_enter(loop, &runner) ? TP_INVITE : TP_NO_MORE;
+    enum tp_claim next = tp_loop_enter(loop, &runner, invited) ? TP_INVITE : TP_NO_MORE;
     return (tp_host_claim_t){next, runner};
 }
 
@@ -158,3 +158,5 @@ tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
     enum tp_claim next = tp_loop_claim(loop, &runner);
     return (tp_host_claim_t){next, runner};
 }
+
+bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner) { return tp_loop_leave(loop, &runner); }

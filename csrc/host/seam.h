@@ -112,8 +112,9 @@ typedef struct {
     tp_runner_t runner;
 } tp_host_claim_t;
 
-tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop);
+tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited);
 tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner);
+bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner);
 
 /* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
 

@@ -8,23 +8,26 @@ static void note_cpu(struct worker *worker) {
 /* ---- Blocking sections ---- */
 
 static void block_locked(struct worker *worker) {
+    tp_count_unbusy(worker);
+    tp_seat_end_lease(worker);
     tp_forks_leave_behind(worker);
+    if (list_linked(&worker->fork.blocked)) tp_view_note_more(home_of(worker), true);
     tp_permit_give(worker, BLOCKED);
 }
 
 TP_SLOW void tp_block(struct worker *worker) {
     tp_trace(worker, TRACE_BLOCK);
-    tp_note_time(worker, tp_coarse_now());
+    tp_count_unbusy(worker);
     note_cpu(worker);
     tp_pool_lock(worker->pool);
     block_locked(worker);
-    tp_slots_give(worker, SLOTS_RUNNING);
+    tp_slots_lend(worker, home_of(worker));
     tp_hand_over_unlock(worker);
 }
 
 static void run_again(struct worker *worker) {
     add_owned(&worker->block.returns, 1);
-    tp_note_time(worker, tp_coarse_now());
+    tp_count_busy(worker);
     tp_thread_follow_permit(worker);
     tp_trace(worker, TRACE_RESUME);
 }
@@ -40,6 +43,17 @@ static void reclaim_unlock(struct worker *worker) {
 TP_SLOW void tp_reclaim(struct worker *worker) {
     tp_pool_lock(worker->pool);
     reclaim_unlock(worker);
+}
+
+void tp_step_aside_unlock(struct worker *worker, tpool_t *from) {
+    tp_trace(worker, TRACE_BLOCK);
+    note_cpu(worker);
+    block_locked(worker);
+    tp_slots_lend(worker, from);
+    tp_line_suspend(worker);
+    tp_hand_over_unlock(worker);
+    tp_sleep(worker, INT64_MAX);
+    run_again(worker);
 }
 
 void tp_move_unlock(struct worker *worker, tpool_t *view) {
@@ -108,7 +122,7 @@ bool tp_park(struct worker *worker, struct entry *turn) {
     bool arriving = !worker->permit;
     if (!arriving) tp_deque_trim(&worker->permit->deque, ENTRY_WORDS);
     tp_queue_trim(&pool->root.queue);
-    tp_note_time(worker, tp_coarse_now());
+    tp_count_unbusy(worker);
     note_cpu(worker);
 
     tp_pool_lock(pool);
@@ -118,7 +132,7 @@ bool tp_park(struct worker *worker, struct entry *turn) {
     else
         tp_permit_give(worker, IDLE);
     if (turn) {
-        tp_turn_give(worker->view.current ? worker->view.current : &pool->root, turn);
+        tp_turn_give(home_of(worker), turn);
         tp_slots_give(worker, SLOTS_ALL);
     }
     bool called = load_relaxed(&worker->inbox.has_broadcast) || (arriving && pool->config.wake); /* a loop must run */

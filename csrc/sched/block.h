@@ -18,6 +18,10 @@ struct worker_block {
 void tp_block(struct worker *worker);
 void tp_reclaim(struct worker *worker);
 
+/* With the pool lock held: lends the permit, and the running slots of from and above, and goes straight
+ * into line for them. It unlocks, and returns with them. */
+void tp_step_aside_unlock(struct worker *worker, tpool_t *from);
+
 /* With the pool lock held and no running slots: takes view's, as a returner if they are not free. It unlocks. */
 void tp_move_unlock(struct worker *worker, tpool_t *view);
 

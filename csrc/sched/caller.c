@@ -25,7 +25,8 @@ void tp_sit_in(struct worker *seat) {
     if (unlikely(identity.generation != tp_generation + 1)) identify(); /* a goroutine may wake on any thread */
     tp_set_self(seat);
     tp_thread_identify(seat, identity.os_id, identity.cpu_clock);
-    tp_note_time(seat, tp_coarse_now());
+    tp_count_busy(seat);
+    tp_yield_reset(seat);
 }
 
 static TP_SLOW int sit_in_new_seat(tpool_t *executor, bool fresh) {
@@ -58,6 +59,7 @@ void tp_stand_up(struct worker *seat) {
     struct pool *pool = seat->pool;
     tp_assert(seat == tp_self && !executor_of(seat));
     tp_job_settle(seat);
+    tp_count_unbusy(seat);
     tp_set_self(NULL);
     if (likely(tp_seat_vacate(seat))) return;
     tp_pool_lock(pool);

@@ -27,6 +27,22 @@ TP_SLOW void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns) {
     }
 }
 
+void tp_count_busy(struct worker *worker) {
+    if (load_relaxed(&worker->count.busy_since)) return;
+    int64_t now = tp_coarse_now();
+    store_relaxed(&worker->count.busy_since, now);
+    tp_note_time(worker, now);
+}
+
+void tp_count_unbusy(struct worker *worker) {
+    int64_t since = load_relaxed(&worker->count.busy_since);
+    if (!since) return;
+    int64_t now = tp_coarse_now();
+    store_relaxed(&worker->count.busy_since, 0);
+    if (now > since) tp_count_held(worker->permit, COUNT_BUSY_NS, (uint64_t)(now - since));
+    tp_note_time(worker, now);
+}
+
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry) {
     int64_t submitted_at = (int64_t)(entry->flags >> ENTRY_TIME_SHIFT);
     if (submitted_at) tp_count_wait(executor, QUEUE_WAITS, tp_now() - submitted_at);

@@ -11,6 +11,7 @@ enum counter {
     COUNT_DEPARTED, /* outside tasks that gave up their place */
     COUNT_STALE,    /* queued tickets whose job is gone; a single set may wrap below zero */
     COUNT_OFFERS,   /* by outside callers, to help with a group of many */
+    COUNT_BUSY_NS,  /* of the pool, by the coarse clock, so in effect sampled at its ticks */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
     COUNT_STEALS,
@@ -48,6 +49,10 @@ struct executor_count {
     } waits[KINDS_OF_WAITS]; /* at and below here */
 };
 
+struct worker_count {
+    _Atomic int64_t busy_since; /* own; 0 while it has no task or no permit */
+};
+
 struct pool_count {
     _Atomic(tp_recorder_t) recorder;
 };
@@ -62,6 +67,10 @@ void tp_count_held(struct permit *permit, enum counter counter, uint64_t n);
 uint64_t tp_total(tpool_t *executor, enum counter counter);
 
 void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
+
+/* A holder begins to run tasks, or stops. Both do nothing if it is so already, and note the time. */
+void tp_count_busy(struct worker *worker);
+void tp_count_unbusy(struct worker *worker);
 
 /* Counts how long an entry was queued, if it is a sample. */
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry);

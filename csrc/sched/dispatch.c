@@ -1,7 +1,6 @@
 #include "pool.h"
 
-/* After this many permits in a row to returners, queued work gets one. */
-enum { RETURNS_PER_FRESH_START = 24, ANY_CPU = -1 };
+enum { ANY_CPU = -1 };
 
 /* How long a returner may be left for a permit that comes free on its own CPU. */
 #define OWN_CPU_WAIT_NS TP_MILLISECOND
@@ -10,45 +9,6 @@ static bool have_free_permit(struct pool *pool) {
     if (tp_permit_reserve(pool)) return true;
     tp_back_off(pool);
     return false;
-}
-
-/* ---- Looking for work ---- */
-
-static bool has_fork_to_steal(struct worker *worker, bool locked) {
-    if (forks_exhausted(&worker->fork)) return true;
-    if (!forks_offered(&worker->fork)) return false;
-    if (!locked || worker->pool->root.view.load == 0) return true;
-    lock(&worker->fork.lock);
-    struct fork *fork = tp_fork_peek(worker);
-    bool stealable = fork ? tp_slots_free(fork->executor, SLOTS_ALL, NULL) : forks_exhausted(&worker->fork);
-    unlock(&worker->fork.lock);
-    return stealable;
-}
-
-/* Everywhere but in the views' queues. Without the lock, a fork in a full view counts too. */
-static bool has_own_work(struct pool *pool, bool locked) {
-    if (queue_length(&pool->root.queue) > 0) return true;
-    each_permit (permit, pool) {
-        struct worker *holder = load_acquire(&permit->holder);
-        if (deque_size(&permit->deque) > 0 || (holder && has_fork_to_steal(holder, locked))) return true;
-    }
-    if (!locked) return atomic_load(&pool->fork.any_blocked);
-    list_each (node, &pool->fork.blocked) {
-        if (has_fork_to_steal(container_of(node, struct worker, fork.blocked), true)) return true;
-    }
-    return false;
-}
-
-bool tp_work_in_sight(struct pool *pool) { return atomic_load(&pool->view.any_ready) || has_own_work(pool, false); }
-
-static bool has_work(struct pool *pool) { return !list_empty(&pool->root.view.ready) || has_own_work(pool, true); }
-
-/* Whether there is work of the pool's own that only a worker could get on with, outside its queue. */
-static bool has_stranded_work(struct pool *pool) {
-    each_permit (permit, pool) {
-        if (deque_size(&permit->deque) > 0) return true;
-    }
-    return !list_empty(&pool->fork.blocked);
 }
 
 /* ---- Finding a thread ---- */
@@ -66,19 +26,29 @@ static void rouse(struct worker *sleeper) {
     tp_wake_at_unlock(sleeper);
 }
 
-/* Wakes a sleeper for queued work: with a task from the views below from if there is one, and
- * otherwise to search. from may be NULL. If a caller's turn is next, it needs no sleeper. */
-static bool start_fresh(struct pool *pool, tpool_t *from, int cpu) {
+/* Wakes a sleeper with a piece of a view's work, or to search for the pool's own. A caller's turn
+ * needs no sleeper. false if there is no thread. */
+static bool start_fresh(struct claim claim, int cpu) {
+    tpool_t *executor = claim.executor;
+    struct pool *pool = executor->pool;
     if (!tp_thread_spare(pool, tp_thread_budget(pool))) {
         tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
         return false;
     }
-    if (pool->config.any_thread && (from || !has_stranded_work(pool)) && tp_turn_give_next(pool, from)) return true;
-    struct worker *worker = find_sleeper(pool, cpu, spare_permits(pool));
-    if (!worker) return false;
+    struct entry ticket;
+    bool is_turn = pool->config.any_thread && !(is_view(executor) ? executor->view.has_more && !executor->claim.forks_next : tp_has_stranded_work(pool)) &&
+                   tp_turn_take(executor, &ticket);
+    struct worker *worker = is_turn ? NULL : find_sleeper(pool, cpu, spare_permits(pool));
+    if (!is_turn && !worker) return false;
+    tp_claim_granted(claim);
+    if (is_turn) {
+        tp_turn_give(executor, &ticket);
+        tp_view_review(executor);
+        return true;
+    }
     rouse(worker);
-    struct work work = {.kind = WORK_ENTRY};
-    if (from && tp_view_pick(from, worker, &work.entry))
+    struct work work;
+    if (is_view(executor) && tp_claim_take(executor, worker, &work))
         tp_hand(worker, &work);
     else
         tp_search_begin(worker);
@@ -87,64 +57,61 @@ static bool start_fresh(struct pool *pool, tpool_t *from, int cpu) {
 
 /* ---- Returners ---- */
 
-static struct worker *returner_at(struct link *link) { return container_of(link, struct worker, line.place.link); }
-
-static bool may_return(const struct worker *returner) {
-    return returner->line.place.overdue || tp_slots_free(returner->view.current, SLOTS_RUNNING, NULL);
-}
-
-/* Queued work may lack the permit that this returner would get, or a slot of any view above it, so
- * the level to serve is drawn at random. */
-static bool start_ahead_of(struct worker *returner, int cpu) {
-    struct pool *pool = returner->pool;
-    struct pool_dispatch *dispatch = &pool->dispatch;
-    if (dispatch->returns_in_a_row < RETURNS_PER_FRESH_START || !tp_permit_spare(pool)) return false;
-    tpool_t *from = returner->view.current ? returner->view.current : &pool->root;
-    dispatch->random |= !dispatch->random;
-    for (uint32_t up = next_random(&dispatch->random) % (uint32_t)(from->depth + 2); up > 0; up--) from = from->parent;
-    bool any = has_work(pool);
-    if (any && !start_fresh(pool, from, cpu)) return false;
-    dispatch->returns_in_a_row = 0;
-    return any;
-}
-
-/* false if the returner lacks only a permit. */
-static bool serve_returner(struct worker *returner, int cpu) {
-    struct pool *pool = returner->pool;
-    if (!may_return(returner) || (start_ahead_of(returner, cpu) && !may_return(returner))) return true;
-    if ((!tp_permit_spare(pool) && returner->line.place.overdue != OVERDUE_PERMIT) || !have_free_permit(pool))
-        return false;
-    pool->dispatch.returns_in_a_row += pool->dispatch.returns_in_a_row < RETURNS_PER_FRESH_START;
-    tp_line_grant(returner);
+static bool grant(struct claim claim) {
+    if (!have_free_permit(claim.executor->pool)) return false;
+    tp_claim_granted(claim);
+    tp_line_grant(claim.returner);
     return true;
 }
 
-bool tp_dispatch_returners(struct pool *pool) {
+/* true if one of them lacks only a permit. */
+static bool dispatch_overdue_returners(struct pool *pool) {
+    if (!pool->line.any_overdue) return false;
     list_each (node, &pool->line.returners) {
-        if (!serve_returner(returner_at(node), ANY_CPU)) return true;
+        struct worker *returner = container_of(node, struct worker, line.place.link);
+        if (!returner->line.place.overdue) continue;
+        if ((!tp_permit_spare(pool) && returner->line.place.overdue != OVERDUE_PERMIT) || !have_free_permit(pool)) return true;
+        tp_line_grant(returner);
     }
     return false;
 }
 
 /* Linux wakes a thread on the CPU where it slept, unless another is idle. When every CPU had a holder
  * none is idle yet, so a thread from elsewhere would queue behind a holder there and leave the vacated
- * CPU unused. Hence the permit goes to a thread that slept on that CPU, while the oldest returner can
- * expect one on its own soon. */
+ * CPU unused. Hence the permit goes to a thread of that executor that slept on that CPU, while its
+ * oldest returner can expect one on its own soon. */
 static void hand_over_in_place(struct pool *pool, int cpu) {
-    struct link *returners = &pool->line.returners;
-    if (list_empty(returners) || spare_permits(pool) != 1) return;
-    int64_t now = pool->dispatch.vacated_at[cpu % CPU_CLASSES] = tp_now();
-    const struct worker *oldest = returner_at(returners->next);
+    if (pool->state.workers[RETURNING] == 0 || spare_permits(pool) != 1) return;
+    struct claim claim = tp_next_claim(pool, WANTS_ANY);
+    tpool_t *executor = claim.executor;
+    int64_t now = pool->dispatch.vacated_at[cpu % CPU_CLASSES] = tp_locked_now(pool);
+    if (!claim.returner || claim.account != &executor->share.own) return;
+    const struct worker *oldest = claim.returner;
     int64_t soonest = TP_MIN(oldest->line.place.since, pool->dispatch.vacated_at[oldest->block.cpu % CPU_CLASSES]);
     if (now - soonest > OWN_CPU_WAIT_NS) return;
-    struct link *node = returners->next;
-    for (int i = 0; i < CANDIDATES && node != returners; i++, node = node->next) {
-        if (returner_at(node)->block.cpu != cpu || !may_return(returner_at(node))) continue;
-        serve_returner(returner_at(node), cpu);
-        return;
+    struct link *node = executor->line.returners.next;
+    for (int i = 0; i < CANDIDATES && node != &executor->line.returners; i++, node = node->next) {
+        claim.returner = container_of(node, struct worker, line.in_executor);
+        if (claim.returner->block.cpu == cpu && grant(claim)) return;
     }
     const struct worker *sleeper = tp_sleeper_for(pool, cpu);
-    if (sleeper && sleeper->block.cpu == cpu && has_work(pool)) start_fresh(pool, &pool->root, cpu);
+    if (!sleeper || sleeper->block.cpu != cpu || tp_share_has_rival(executor)) return;
+    claim = tp_next_claim(pool, WANTS_START);
+    if (claim.executor == executor) start_fresh(claim, cpu);
+}
+
+/* Grants the claims in order, for as long as a returner has one. true if the next is a returner's that lacks a permit. */
+static bool dispatch_returners(struct pool *pool, int cpu) {
+    for (unsigned wants = WANTS_ANY; tp_share_wants(&pool->root) & WANTS_RETURN;) {
+        bool spare = tp_permit_spare(pool);
+        if (!spare && pool->root.view.load == 0) return true;
+        struct claim claim = tp_next_claim(pool, wants);
+        if (!spare) return claim.returner || (claim.executor == &pool->root && claim.account->wants & WANTS_RETURN);
+        if (claim.returner && !grant(claim)) return true;
+        /* A searcher is about to take the fresh work, if no thread can be woken for it. */
+        if (!claim.returner && (atomic_load(&pool->idle.searchers) > 0 || !start_fresh(claim, cpu))) wants = WANTS_RETURN;
+    }
+    return false;
 }
 
 /* ---- Awaited tasks ---- */
@@ -213,18 +180,51 @@ static void dispatch_queued(struct pool *pool, int cpu) {
     tp_race_point();
     /* One searcher is enough. When it finds work it dispatches again, and so wakes the next. */
     while (permits_for_queued(pool) > 0 && atomic_load(&pool->idle.searchers) == 0) {
-        bool views = !list_empty(&pool->root.view.ready);
-        if (!(views && pool->dispatch.views_next)) {
-            bool own = has_own_work(pool, true);
-            if (!own && !views) break;
-            views = !own;
-        }
-        if (!tp_permit_spare(pool) || !start_fresh(pool, views ? &pool->root : NULL, cpu)) break;
-        pool->dispatch.views_next = !views;
+        struct claim claim = tp_next_claim(pool, WANTS_START);
+        if (!claim.executor || !tp_permit_spare(pool) || !start_fresh(claim, cpu)) break;
     }
-    if (pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP && (load_relaxed(&pool->root.admission.closed) || has_work(pool)))
+    if (pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP && (load_relaxed(&pool->root.admission.closed) || tp_survey(pool)))
         tp_event_loop_wake(pool);
     update_wakeable(pool);
+}
+
+/* ---- Started work ---- */
+
+static void nudge(struct pool *pool, bool at_forks) {
+    add_owned(&pool->dispatch.nudges, 1);
+    pool->dispatch.arrivals_seen = pool->view.arrivals;
+    if (!at_forks) return;
+    each_permit (permit, pool) {
+        struct worker *holder = load_relaxed(&permit->holder);
+        if (holder) tp_forks_slow_down(holder);
+    }
+}
+
+/* While executors compete, their tasks are nudged at each arrival and each slice. With no permit free
+ * a fork announces nothing, so two that merely run may be competing too. */
+static void nudge_if_due(struct pool *pool, bool permit_wanted) {
+    struct pool_dispatch *dispatch = &pool->dispatch;
+    bool contested = pool->share.contested > 0;
+    set_hint(&dispatch->contested, contested);
+    if (dispatch->arrivals_seen != pool->view.arrivals && (contested || permit_wanted)) nudge(pool, contested);
+    bool may_be = pool->share.crowded > 0 && held_without_lease(pool) >= limit_of(&pool->root) && load_relaxed(&pool->idle.searchers) == 0;
+    if (dispatch->slicing || !(may_be || (contested && held(pool) > 0))) return;
+    dispatch->slicing = true;
+    tp_helper_schedule(pool->thread.helper, &dispatch->slicer, tp_locked_now(pool) + SLICE_NS);
+}
+
+static void end_slice(struct chore *chore) {
+    struct pool *pool = container_of(chore, struct pool, dispatch.slicer);
+    tp_pool_lock(pool);
+    pool->dispatch.slicing = false;
+    if (pool->root.view.load > 0) tp_survey(pool);
+    if (pool->share.contested > 0) tp_views_changed(pool);
+    tp_dispatch_unlock(pool);
+}
+
+void tp_dispatch_init(struct pool *pool) {
+    pool->dispatch.slicer.run = end_slice;
+    list_init(&pool->dispatch.slicer.link);
 }
 
 /* ---- The rules together ---- */
@@ -233,17 +233,21 @@ static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     if (spare_permits(pool) < 0) tp_recall_leases(pool);
     tp_notice_idle(pool);
     tp_line_recall_helpers(pool);
-    if (cpu != ANY_CPU) hand_over_in_place(pool, cpu);
-    bool wanted = tp_dispatch_returners(pool);
     tp_views_release_held(pool);
+    tp_view_review(&pool->root);
+    bool needed = dispatch_overdue_returners(pool);
+    if (cpu != ANY_CPU) hand_over_in_place(pool, cpu);
+    bool wanted = dispatch_returners(pool, cpu);
     if (!pool->idle.drained) {
-        wanted |= dispatch_awaited(pool);
+        needed |= dispatch_awaited(pool);
         dispatch_queued(pool, cpu);
     }
     bool over = spare_permits(pool) < 0 || !tp_thread_spare(pool, tp_thread_budget(pool) + 1);
     bool filled = held_without_lease(pool) >= pool->cpus;
     if (load_relaxed(&pool->dispatch.cpus_filled) != filled) store_relaxed(&pool->dispatch.cpus_filled, filled);
-    set_hint(&pool->dispatch.yield_wanted, wanted || over || pool->idle.drained);
+    pool->dispatch.permit_needed = needed || over || pool->idle.drained;
+    set_hint(&pool->dispatch.yield_wanted, wanted || pool->dispatch.permit_needed);
+    nudge_if_due(pool, wanted);
     tp_pool_unlock(pool);
 }
 
@@ -258,6 +262,8 @@ TP_SLOW void tp_dispatch(struct pool *pool) {
     tp_pool_lock(pool);
     tp_dispatch_unlock(pool);
 }
+
+bool tp_permit_is_needed(const struct pool *pool) { return pool->dispatch.permit_needed; }
 
 void tp_wake_for_work(struct pool *pool) {
     tp_race_point();

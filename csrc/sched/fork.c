@@ -79,6 +79,7 @@ bool tp_fork_pop_public(struct worker *worker, size_t index) {
     bool kept = load_relaxed(&forks->top) <= index;
     /* A stolen fork keeps its slot, where the thief will say that it is done. */
     if (!kept) store_release(&forks->bottom, index + 1);
+    if (!kept) forks->stack[index].awaited = true;
     refill(worker);
     unlock(&forks->lock);
     return kept;
@@ -153,6 +154,7 @@ struct work tp_fork_take(struct worker *victim, struct worker *thief) {
     if (!thief->run.scopes) store_relaxed(&thief->fork.joiner, joiner_of(victim));
     fork->thief = thief;
     fork->notice = NULL;
+    fork->awaited = false;
     store_relaxed(&fork->done, false);
     store_release(&victim->fork.top, index + 1);
     tp_forks_slow_down(victim);
@@ -170,4 +172,16 @@ void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index) {
     store_release(&fork->done, true);
     unlock(&victim->fork.lock);
     if (notice) notice->fn(notice->arg);
+}
+
+bool tp_fork_give_back(struct worker *thief, struct worker *victim, size_t index) {
+    struct forks *forks = &victim->fork;
+    lock(&forks->lock);
+    bool given = load_relaxed(&forks->top) == index + 1 && !forks->stack[index].awaited;
+    if (given) atomic_store(&forks->top, index);
+    unlock(&forks->lock);
+    if (!given) return false;
+    store_relaxed(&thief->fork.joiner, NULL);
+    if (victim->state.now != HOLDING && !list_linked(&forks->blocked)) tp_forks_leave_behind(victim);
+    return true;
 }

@@ -20,8 +20,9 @@ struct fork {
     tpool_fn fn; /* NULL for the host's */
     void *arg;
     tpool_t *executor;
-    struct worker *thief; /* written under the forks' lock, like the next two */
+    struct worker *thief; /* written under the forks' lock, like the rest */
     _Atomic bool done;
+    bool awaited;           /* the owner has come to take it back */
     tpool_notice_t *notice; /* of the owner, if it sleeps until then */
 };
 
@@ -76,6 +77,9 @@ void tp_forks_force(struct worker *victim);
 struct fork *tp_fork_peek(struct worker *victim);
 struct work tp_fork_take(struct worker *victim, struct worker *thief);
 void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index);
+
+/* Thief, with the pool lock held: offers a stolen fork again. false if the owner waits for it, or a newer one is stolen. */
+bool tp_fork_give_back(struct worker *thief, struct worker *victim, size_t index);
 
 /* Anyone: whether there may be a fork to steal. With top at split, a private one could be in the
  * owner's store buffer, so the answer is yes until tp_forks_force has settled it. */

@@ -1,6 +1,10 @@
 #include "pool.h"
 
-void tp_line_init(struct pool *pool) {
+void tp_line_init(tpool_t *executor) {
+    struct pool *pool = executor->pool;
+    list_init(&executor->line.returners);
+    list_init(&executor->line.suspended);
+    if (is_view(executor)) return;
     list_init(&pool->line.returners);
     list_init(&pool->line.awaited);
     list_init(&pool->line.helpers);
@@ -8,7 +12,7 @@ void tp_line_init(struct pool *pool) {
 
 static void join_line(struct pool *pool, struct link *line, struct place_in_line *place) {
     assert_locked(pool);
-    place->since = tp_now();
+    place->since = tp_locked_now(pool);
     place->overdue = OVERDUE_NO;
     list_append(line, &place->link);
     tp_watch_start(pool, place->since);
@@ -27,7 +31,30 @@ void tp_line_use_overdraft(struct pool *pool, tpool_t *view, struct place_in_lin
 static void readmit(struct worker *worker, enum state from) {
     tp_forks_unlist(worker);
     tp_permit_take(worker, from);
-    tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);
+    tp_slots_regain(worker);
+}
+
+/* Files a returner with the outermost view whose slots it has kept, or else with its own executor; or takes it out. */
+static void file(struct worker *worker, bool in) {
+    tpool_t *executor = home_of(worker);
+    bool keeps_slots = lacked_by(worker) != executor;
+    while (keeps_slots && executor->parent != lacked_by(worker)) executor = executor->parent;
+    if (in)
+        list_append(keeps_slots ? &executor->line.suspended : &executor->line.returners, &worker->line.in_executor);
+    else
+        list_remove(&worker->line.in_executor);
+    worker->pool->line.suspended += worker->line.suspended * (in ? 1 : -1);
+    tp_view_add_returner(executor, keeps_slots, in ? 1 : -1);
+}
+
+static void queue_returner(struct worker *worker, bool suspended) {
+    struct pool *pool = worker->pool;
+    tp_set_state(worker, BLOCKED, RETURNING);
+    worker->line.suspended = suspended;
+    file(worker, true);
+    join_line(pool, &pool->line.returners, &worker->line.place);
+    tp_note_time(worker, worker->line.place.since);
+    tp_trace(worker, TRACE_RETURN);
 }
 
 /* Whatever is free is free for the taking: dispatch has offered it to every returner in line. */
@@ -37,22 +64,21 @@ bool tp_reclaim_or_queue(struct worker *worker) {
         readmit(worker, BLOCKED);
         return true;
     }
-    tp_set_state(worker, BLOCKED, RETURNING);
-    join_line(pool, &pool->line.returners, &worker->line.place);
-    tp_note_time(worker, worker->line.place.since);
-    if (worker->view.current) tp_views_changed(pool);
-    tp_trace(worker, TRACE_RETURN);
+    queue_returner(worker, false);
+    tp_views_changed(pool);
     return false;
 }
 
+void tp_line_suspend(struct worker *worker) { queue_returner(worker, true); }
+
 void tp_line_grant(struct worker *returner) {
     struct pool *pool = returner->pool;
-    tpool_t *view = returner->view.current;
-    tp_line_use_overdraft(pool, view, &returner->line.place);
+    tp_line_use_overdraft(pool, view_or_null(lacked_by(returner)), &returner->line.place);
     list_remove(&returner->line.place.link);
+    file(returner, false);
     readmit(returner, RETURNING);
-    tp_count(NULL, view ? view : &pool->root, COUNT_TRANSFERS, 1);
-    tp_count_wait(view ? view : &pool->root, RECLAIM_WAITS, tp_now() - returner->line.place.since);
+    tp_count(NULL, home_of(returner), COUNT_TRANSFERS, 1);
+    tp_count_wait(home_of(returner), RECLAIM_WAITS, tp_locked_now(pool) - returner->line.place.since);
     tp_trace(returner, TRACE_TRANSFER);
     tp_wake_at_unlock(returner);
 }
@@ -99,11 +125,13 @@ void tp_line_recall_helpers(struct pool *pool) {
 void tp_line_review(struct pool *pool) {
     int64_t now = tp_now();
     tp_watch_sample(pool, now);
+    pool->line.any_overdue = false;
     list_each (node, &pool->line.returners) {
         struct worker *returner = container_of(node, struct worker, line.place.link);
-        returner->line.place.overdue = tp_watch_assess(pool, returner->view.current, returner->line.place.since);
+        struct place_in_line *place = &returner->line.place;
+        place->overdue = returner->line.suspended && tp_watch_rescues(returner) ? OVERDUE_PERMIT : tp_watch_assess(pool, lacked_by(returner), place->since);
+        pool->line.any_overdue |= place->overdue != OVERDUE_NO;
     }
-    pool->line.any_overdue = false;
     list_each (node, &pool->line.awaited) {
         tpool_group_t *group = container_of(node, tpool_group_t, line.place.link);
         bool could_start = tp_group_has_unclaimed(group) && tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL);

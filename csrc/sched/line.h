@@ -10,14 +10,23 @@ struct place_in_line {
     enum overdue overdue;
 };
 
+/* Oldest first. */
+struct executor_line {
+    struct link returners; /* its own tasks */
+    struct link suspended; /* tasks that need only the slots above this view */
+};
+
 struct pool_line {
     struct link returners, awaited; /* oldest first */
     struct link helpers;            /* sleeping waiters that may turn out to be the only ones who can run a job */
-    bool any_overdue;               /* among awaited */
+    bool any_overdue;
+    int suspended; /* returners that made way in the middle of their work */
 };
 
 struct worker_line {
     struct place_in_line place; /* as a returner */
+    struct link in_executor;
+    bool suspended;
     struct link helper;
     tpool_group_t *group; /* that the helper waits for, and its notice there */
     tpool_notice_t *notice;
@@ -28,10 +37,13 @@ struct group_line {
     int waiters; /* the blocked tasks that put it there */
 };
 
-void tp_line_init(struct pool *pool);
+void tp_line_init(tpool_t *executor);
 
 /* Gives a blocked worker a permit and its running slots if they are free; or else makes it a returner. */
 bool tp_reclaim_or_queue(struct worker *worker);
+
+/* Makes a returner of a worker that has just lent its permit to other work. */
+void tp_line_suspend(struct worker *worker);
 
 /* Gives a returner the free permit and its running slots, and wakes it. */
 void tp_line_grant(struct worker *returner);

@@ -11,6 +11,7 @@
 #include "admission.h"
 #include "block.h"
 #include "caller.h"
+#include "claim.h"
 #include "count.h"
 #include "cycle.h"
 #include "dispatch.h"
@@ -24,25 +25,31 @@
 #include "run.h"
 #include "search.h"
 #include "seat.h"
+#include "share.h"
 #include "state.h"
 #include "thread.h"
 #include "turn.h"
 #include "view.h"
 #include "watch.h"
 #include "worker.h"
+#include "yield.h"
 
 enum kind { KIND_POOL, KIND_LANE, KIND_RUNNING, KIND_IN_FLIGHT };
 
 /* An executor. Views form a tree whose root is a pool; a lane is a root without views. */
 struct tpool {
-    struct pool *pool; /* fixed, like the next three */
+    struct pool *pool; /* fixed, like the next four */
     tpool_t *parent;
+    tpool_t *stands_for; /* itself, or if it is a proxy, its parent */
     enum kind kind;
     int depth;
 
     struct queue queue;
     struct executor_admission admission;
     struct executor_view view;
+    struct executor_share share;
+    struct executor_line line;
+    struct executor_claim claim;
     struct executor_count count;
     struct spin_record result_spin, room_spin, idle_spin; /* of those who wait for it from outside */
     _Atomic int handles;                                  /* a view's count in its root's too */
@@ -69,6 +76,9 @@ struct worker {
     struct worker_job job;
     struct worker_seat seat;
     struct worker_view view;
+    struct worker_yield yield;
+    struct worker_share share;
+    struct worker_count count;
     struct worker_idle idle;
     struct worker_search search;
     struct worker_doze doze;
@@ -105,6 +115,7 @@ struct pool {
     struct pool_idle idle;
     struct pool_state state;
     struct pool_seat seat;
+    struct pool_share share;
     struct pool_line line;
     struct pool_doze doze;
     struct pool_thread thread;
@@ -166,6 +177,17 @@ static inline struct worker *inside_worker(const tpool_t *executor) {
 /* Whether the caller is a thread of executor's pool that is in no task, as in a hook. */
 static inline bool in_hook_of(const tpool_t *executor) {
     return tp_self && tp_self->pool == executor->pool && !task_worker();
+}
+
+/* The executor whose slots the worker holds or wants. */
+static inline tpool_t *home_of(const struct worker *worker) { return worker->view.current ? worker->view.current : &worker->pool->root; }
+
+/* The innermost executor whose running slot a worker without a permit lacks. */
+static inline tpool_t *lacked_by(const struct worker *worker) { return worker->view.lent ? worker->view.lent : home_of(worker); }
+
+/* Changes at each of a worker's boundaries, and when it gets its permit back. */
+static inline uint64_t progress_of(const struct worker *worker) {
+    return load_relaxed(&worker->run.serial) + load_relaxed(&worker->block.returns);
 }
 
 /* The worker of the task that this worker's work is part of. */

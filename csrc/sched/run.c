@@ -5,7 +5,7 @@
 static void set_executor(struct worker *worker, tpool_t *executor) {
     store_relaxed(&worker->run.executor, executor);
     /* In a serial executor no thief could take a fork, and it would hide the newer ones. */
-    worker->run.fork_executor = executor && !load_relaxed(&executor->view.one_at_a_time) ? executor : NULL;
+    worker->run.fork_executor = executor && !load_relaxed(&executor->view.one_at_a_time) ? executor->stands_for : NULL;
 }
 
 /* ---- Cancelling ---- */
@@ -74,11 +74,13 @@ bool tp_begin(struct worker *worker, tpool_t *executor, struct work *work) {
     bool plain = work->kind == WORK_ENTRY && work->entry.flags <= ENTRY_OUTSIDE && !worker->job.group &&
                  !load_relaxed(&executor->admission.cancelling);
     if (unlikely(!plain) && !prepare(worker, executor, work)) return false;
-    if (work->entry.flags & ENTRY_OUTSIDE) tp_free_place(worker, executor);
+    if (work->entry.flags & ENTRY_OUTSIDE) tp_free_place(worker, plain || !worker->run.ending.group ? executor : worker->run.ending.group->executor);
     set_executor(worker, executor);
     tp_trace(worker, TRACE_TASK_BEGIN);
     return true;
 }
+
+void tp_disown_fork(struct worker *worker) { worker->run.ending.victim = NULL; }
 
 void tp_run_native(struct worker *worker, const tpool_task_t *task) {
     const tp_driver_t *host = worker->pool->host;
@@ -157,7 +159,7 @@ static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
     tp_slots_give(worker, SLOTS_RUNNING);
     int error = 0;
     /* A task is a task of every executor above its own too, and its joins there must not fail. */
-    if (!is_within(worker->run.scopes->executor, executor))
+    if (!is_within(worker->run.scopes->executor, executor->stands_for))
         error = fresh && !tp_admits_inside(executor, worker) ? ESHUTDOWN : may_enter(worker, view, fresh) ? 0 : EBUSY;
     if (error) {
         tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);

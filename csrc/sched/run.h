@@ -42,6 +42,9 @@ bool tp_begin(struct worker *worker, tpool_t *executor, struct work *work);
 /* Ends the worker's work, counting it under as. The worker keeps its permit and slots. */
 void tp_finish(struct worker *worker, enum counter as);
 
+/* The stolen fork that the worker runs has been given back, so its end is to tell nobody. */
+void tp_disown_fork(struct worker *worker);
+
 /* Runs a task that is not the host's. */
 void tp_run_native(struct worker *worker, const tpool_task_t *task);
 

@@ -42,36 +42,62 @@ static bool steal_work(struct worker *worker, struct work *work, bool force) {
 
 static bool from_others(struct worker *worker, struct work *work) { return steal_work(worker, work, false); }
 
+/* With the pool lock held: takes a view's work, if the next claim is that. If it is the pool's own work,
+ * the worker's other sources have it; if it is a returner's, dispatch will ask for the permit. */
+static bool take_claim(struct worker *worker, struct work *work) {
+    struct pool *pool = worker->pool;
+    if (deque_size(&worker->permit->deque) > 0) tp_view_note_more(&pool->root, true);
+    for (;;) {
+        struct claim claim = tp_next_claim(pool, worker->search.just_woken ? WANTS_START : WANTS_ANY);
+        if (!claim.executor || claim.returner) return false;
+        tp_claim_granted(claim);
+        if (!is_view(claim.executor)) return false;
+        if (tp_claim_take(claim.executor, worker, work)) return true;
+    }
+}
+
 static bool from_views(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     if (!atomic_load(&pool->view.any_ready)) return false;
     tp_pool_lock(pool);
-    bool found = tp_view_pick(&pool->root, worker, &work->entry);
+    bool found = take_claim(worker, work);
     tp_dispatch_unlock(pool);
     return found;
 }
 
-/* The views and the pool's own work alternate. */
-static bool from_views_unless_last(struct worker *worker, struct work *work) {
+/* Before the pool's own work, unless the worker has just been told that this is next. */
+static bool from_views_first(struct worker *worker, struct work *work) {
     return !worker->search.left_view && !worker->idle.searching && from_views(worker, work);
 }
 
+/* Returns which turn of the round it is. */
+static unsigned begin_fair_turn(struct worker *worker) {
+    int64_t now = tp_coarse_now();
+    worker->search.has_short_tasks = now == worker->search.fair_turn_at;
+    worker->search.fair_turn_at = now;
+    tp_note_time(worker, now);
+    tp_offer_half_room(&worker->pool->root);
+    worker->permit->search.until_fair_turn = TASKS_PER_FAIR_TURN;
+    return ++worker->permit->search.fair_turns % FAIR_TURNS_PER_ROUND;
+}
+
 /* After a view's task: that view's next, without the pool lock, while nothing else wants the slots. Or else
- * gives the slots back, and takes any view's task under the same lock, before dispatch would wake a worker for it. */
+ * gives the slots back, and takes the next claim under the same lock, before dispatch would wake a worker for it. */
 static bool from_last_view(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     tpool_t *view = worker->view.current;
     worker->search.left_view = view;
     if (!view) return false;
-    bool busy = is_called_away(worker) || deque_size(&worker->permit->deque) > 0 || queue_length(&pool->root.queue) > 0;
-    if (!busy && worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_queue_pop(&view->queue, &work->entry))
+    if (!is_called_away(worker) && deque_size(&worker->permit->deque) == 0 &&
+        worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_queue_pop(&view->queue, &work->entry))
         return true;
+    bool surveys = worker->permit->search.until_fair_turn <= 0 && begin_fair_turn(worker) == 0;
     tp_offer_half_room(view);
     tp_pool_lock(pool);
+    if (surveys) tp_survey(pool);
     tp_slots_give(worker, SLOTS_ALL);
-    bool found =
-        !tp_dispatch_returners(pool) && !busy && !must_yield(worker) && tp_view_pick(&pool->root, worker, &work->entry);
-    if (!found && !busy) tp_search_begin(worker); /* it searches next or parks, so nobody need be woken in its stead */
+    bool found = !tp_permit_is_needed(pool) && !load_relaxed(&worker->inbox.has_broadcast) && take_claim(worker, work);
+    if (!found) tp_search_begin(worker); /* it searches next or parks, so nobody need be woken in its stead */
     tp_dispatch_unlock(pool);
     return found;
 }
@@ -91,21 +117,14 @@ static bool from_fair_turn(struct worker *worker, struct work *work) {
     struct permit *permit = worker->permit;
     struct pool *pool = worker->pool;
     if (permit->search.until_fair_turn > 0) return false;
-    permit->search.until_fair_turn = TASKS_PER_FAIR_TURN;
-    tp_offer_half_room(&pool->root);
-
-    int64_t now = tp_coarse_now();
-    worker->search.has_short_tasks = now == worker->search.fair_turn_at;
-    worker->search.fair_turn_at = now;
-    tp_note_time(worker, now);
-
+    unsigned turn = begin_fair_turn(worker);
     if (pool->config.wake) return from_event_loop(worker, work);
-    unsigned turn = ++permit->search.fair_turns % FAIR_TURNS_PER_ROUND;
     uint64_t spawned = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
     if (turn == 0) {
         permit->search.spawned_at_round = spawned;
         return from_others(worker, work);
     }
+    if (load_relaxed(&pool->fork.any_blocked) && from_others(worker, work)) return true;
     /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
     if (spawned == permit->search.spawned_at_round) return false;
     struct queue *queue = &pool->root.queue;
@@ -131,6 +150,7 @@ static bool has_cpu_to_spare(struct worker *worker) {
 static bool from_spinning(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     tp_search_begin(worker);
+    tp_count_unbusy(worker);
     if (atomic_load(&pool->idle.awaited)) tp_dispatch(pool); /* rather than after the spin */
     if (!has_cpu_to_spare(worker)) {
         tp_doze_note_crowded(worker);
@@ -157,8 +177,9 @@ static bool from_last_look(struct worker *worker, struct work *work) {
 static bool find_work(struct worker *worker, struct work *work) {
     if (tp_take_handed(worker, work) || from_last_view(worker, work)) return true;
     if (must_yield(worker) && !worker->search.just_woken) return false;
-    return tp_take_broadcast(worker, work) || from_views_unless_last(worker, work) || from_fair_turn(worker, work) ||
-           from_anywhere(worker, work) || from_spinning(worker, work) || from_last_look(worker, work);
+    if (tp_take_broadcast(worker, work) || from_views_first(worker, work)) return true;
+    if (must_yield(worker) && !worker->search.just_woken) return false;
+    return from_fair_turn(worker, work) || from_anywhere(worker, work) || from_spinning(worker, work) || from_last_look(worker, work);
 }
 
 static TP_SLOW bool search(struct worker *worker, struct work *work) {
@@ -168,11 +189,11 @@ static TP_SLOW bool search(struct worker *worker, struct work *work) {
         bool found = worker->permit && find_work(worker, work);
         /* Submitters wake nobody while there is a searcher, so the last one must look once more: here if
          * it goes on to run something, and in tp_park otherwise. */
-        bool searched = worker->idle.searching || worker->search.just_woken;
         bool last = tp_search_end(worker);
         tp_race_point();
         if (found && last && atomic_load(&pool->dispatch.wakeable) && tp_work_in_sight(pool)) tp_dispatch(pool);
-        if (searched) tp_note_time(worker, tp_coarse_now());
+        if (found) tp_count_busy(worker);
+        tp_yield_reset(worker);
         bool is_turn = found && (work->entry.flags & ENTRY_TURN);
         if (!is_turn && (found || (worker->permit && from_event_loop(worker, work)))) return true;
         if (!tp_park(worker, is_turn ? &work->entry : NULL)) return false;

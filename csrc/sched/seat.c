@@ -52,6 +52,10 @@ void tp_seat_leave(struct worker *seat) {
 
 /* ---- Recalling ---- */
 
+void tp_seat_end_lease(struct worker *seat) {
+    if (swap_lease(seat, LEASE_IN_USE, NO_LEASE)) seat->pool->seat.leases--;
+}
+
 void tp_recall_leases(struct pool *pool) {
     assert_locked(pool);
     if (likely(pool->seat.leases == 0)) return;

@@ -34,6 +34,9 @@ struct worker *tp_seat_new(struct pool *pool);
 /* Leaves a seat that has no lease. It gets one, unless its permit is wanted. */
 void tp_seat_leave(struct worker *seat);
 
+/* Ends the lease of the caller's own seat, if it has one. */
+void tp_seat_end_lease(struct worker *seat);
+
 /* Whether a permit is free within the limit; and whether one more task may have a thread. Both
  * recall what leases they must. */
 bool tp_permit_spare(struct pool *pool);

@@ -9,6 +9,7 @@ void tp_pool_lock(struct pool *pool) { lock(&pool->state.lock); }
 TP_SLOW void tp_pool_unlock(struct pool *pool) {
     struct notices due = pool->state.due;
     pool->state.due = (struct notices){0};
+    pool->state.now = 0;
     unlock(&pool->state.lock);
     notices_fire(due);
 }
@@ -44,6 +45,11 @@ static void open_latch(void *latch) { tp_latch_open(latch); }
 void tp_wake_at_unlock(struct worker *worker) {
     worker->state.wake = (tpool_notice_t){.fn = open_latch, .arg = &worker->state.latch};
     tp_fire_at_unlock(worker->pool, &worker->state.wake);
+}
+
+int64_t tp_locked_now(struct pool *pool) {
+    assert_locked(pool);
+    return pool->state.now ? pool->state.now : (pool->state.now = tp_now());
 }
 
 void tp_note_time(struct worker *worker, int64_t now) { store_relaxed(&worker->state.since, now); }

@@ -28,6 +28,7 @@ enum state { GONE, STARTING, IDLE, HOLDING, BLOCKED, RETURNING, STOPPING, STATES
 struct pool_state {
     alignas(TP_LINE) struct lock lock;
     int workers[STATES]; /* in each; under GONE is minus all the others */
+    int64_t now;         /* 0 until someone asks, each time that the lock is held */
     struct notices due;  /* to fire once the lock is released */
 };
 
@@ -52,6 +53,9 @@ void tp_set_state(struct worker *worker, enum state from, enum state to);
 void tp_wake_at_unlock(struct worker *worker);
 void tp_fire_at_unlock(struct pool *pool, tpool_notice_t *notice);
 struct notices *tp_due(struct pool *pool);
+
+/* The time, read once each time that the lock is held. */
+int64_t tp_locked_now(struct pool *pool);
 
 void tp_note_time(struct worker *worker, int64_t now);
 

@@ -194,6 +194,7 @@ static void let_threads_go(struct pool *pool, bool joins) {
     if (had_zombie) (void)(joins ? pthread_join(pool->thread.zombie, NULL) : pthread_detach(pool->thread.zombie));
     if (!helper) return;
     tp_helper_forget(helper, &pool->watch.chore);
+    tp_helper_forget(helper, &pool->dispatch.slicer);
     tp_helper_forget(helper, &pool->thread.spawner);
     tp_helper_release(helper, joins);
 }

@@ -25,12 +25,4 @@ static bool is_turn(const struct entry *entry, tpool_group_t *unused) {
     return entry->flags & ENTRY_TURN;
 }
 
-bool tp_turn_give_next(struct pool *pool, tpool_t *from) {
-    tpool_t *executor = from ? tp_view_next(from) : &pool->root;
-    struct entry ticket;
-    if (!executor || !tp_queue_pop_if(&executor->queue, &ticket, is_turn, NULL)) return false;
-    if (from) tp_view_rotate(executor, from);
-    tp_turn_give(executor, &ticket);
-    if (from) tp_view_review(executor);
-    return true;
-}
+bool tp_turn_take(tpool_t *executor, struct entry *ticket) { return tp_queue_pop_if(&executor->queue, ticket, is_turn, NULL); }

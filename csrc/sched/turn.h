@@ -13,12 +13,11 @@ struct turn {
     tpool_notice_t notice;
 };
 
-/* With the pool lock held and a permit free, like the next: uses up the ticket of a turn in executor.
+/* With the pool lock held and a permit free: uses up the ticket of a turn in executor.
  * The seat takes the executor's slots even if they are not free. */
 void tp_turn_give(tpool_t *executor, struct entry *ticket);
 
-/* Does that with the next entry of the pool's own queue, or with from, of the views below that. false
- * if it is not a turn. */
-bool tp_turn_give_next(struct pool *pool, tpool_t *from);
+/* Takes the next entry of the executor's queue, if it is a turn. */
+bool tp_turn_take(tpool_t *executor, struct entry *ticket);
 
 #endif

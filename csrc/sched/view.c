@@ -44,18 +44,27 @@ void tp_set_limit(tpool_t *executor, int limit) {
                       is_serial(below) || (is_view(below) && load_relaxed(&below->parent->view.one_at_a_time)));
 }
 
-void tp_view_init(tpool_t *executor, int limit) {
+bool tp_view_init(tpool_t *executor, int limit, int priority, int weight) {
     struct executor_view *view = &executor->view;
-    struct link *links[] = {&view->children,   &view->sibling,   &view->ready,
-                            &view->in_parents, &view->own_queue, &view->held_back};
-    for (size_t i = 0; i < sizeof links / sizeof links[0]; i++) list_init(links[i]);
+    if (!tp_share_open(executor, priority, weight)) return false;
+    list_init(&view->children);
+    list_init(&view->sibling);
+    list_init(&view->held_back);
     tp_set_limit(executor, limit);
+    if (priority != 0 || weight != 1) store_relaxed(&executor->pool->view.any_ranked, true);
     if (is_view(executor)) {
         list_append(&executor->parent->view.children, &view->sibling);
     } else {
         list_init(&executor->pool->view.held_back);
         atomic_init(&executor->pool->view.epoch, 1);
+        atomic_init(&view->announced, true);
     }
+    return true;
+}
+
+void tp_view_set_proxy(tpool_t *view, tpool_t *proxy) {
+    tp_share_pair(view, proxy);
+    store_release(&view->view.proxy, proxy);
 }
 
 void tp_occupy_lane(struct worker *worker) { store_release(&worker->pool->root.view.occupant, worker); }
@@ -66,6 +75,19 @@ static void free_view(void *arg) {
     free(view);
 }
 
+static void dispose_if_unused(tpool_t *view) {
+    if (view->view.load > 0 || atomic_load(&view->handles) > 0 || !list_empty(&view->view.children)) return;
+    tp_count_bequeath(view);
+    tp_share_close(view);
+    list_remove(&view->view.sibling);
+    view->view.disposal = (tpool_notice_t){.fn = free_view, .arg = view};
+    tp_fire_at_unlock(view->pool, &view->view.disposal);
+    tpool_t *proxy = load_relaxed(&view->view.proxy);
+    if (!proxy) return;
+    atomic_store(&proxy->handles, 0);
+    dispose_if_unused(proxy);
+}
+
 void tp_view_add_load(tpool_t *view, int change) {
     struct pool *pool = view->pool;
     pool->root.view.load += change;
@@ -74,19 +96,20 @@ void tp_view_add_load(tpool_t *view, int change) {
         tp_assert(level->view.load >= 0);
         if (level->view.load > 0) continue;
         notices_trip_all(&level->view.idle, tp_due(pool));
-        if (atomic_load(&level->handles) > 0 || !list_empty(&level->view.children)) continue;
-        tp_count_bequeath(level);
-        list_remove(&level->view.sibling);
-        level->view.disposal = (tpool_notice_t){.fn = free_view, .arg = level};
-        tp_fire_at_unlock(pool, &level->view.disposal);
+        dispose_if_unused(level);
     }
 }
 
-/* ---- Readiness ---- */
+/* ---- Wants ---- */
 
-void tp_views_changed(struct pool *pool) {
+static void end_stays(struct pool *pool) {
     assert_locked(pool);
     add_owned(&pool->view.epoch, 2);
+}
+
+void tp_views_changed(struct pool *pool) {
+    end_stays(pool);
+    pool->view.arrivals++;
 }
 
 int tp_thread_budget(const struct pool *pool) {
@@ -106,19 +129,40 @@ static bool must_hold_back(const tpool_t *view) {
            view->view.started * FLOOD_SHARE >= tp_thread_budget(pool) - permits;
 }
 
-static void update_readiness(tpool_t *view) {
-    struct pool *pool = view->pool;
+unsigned tp_view_lets_pass(const tpool_t *view) {
+    return view->view.used < limit_of(view) ? WANTS_ANY : view->kind == KIND_IN_FLIGHT ? WANTS_RETURN : 0;
+}
+
+static void update_readiness(tpool_t *executor) {
+    struct pool *pool = executor->pool;
     assert_locked(pool);
-    bool queued = load_relaxed(&view->view.announced);
-    bool held_back = queued && must_hold_back(view);
-    if (held_back && !list_linked(&view->view.held_back)) tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
-    list_include(&pool->view.held_back, &view->view.held_back, held_back);
-    list_include(&view->view.ready, &view->view.own_queue, queued && !held_back);
-    each_view (level, view) {
-        list_include(&level->parent->view.ready, &level->view.in_parents,
-                     level->view.used < limit_of(level) && !list_empty(&level->view.ready));
+    bool queued = load_relaxed(&executor->view.announced);
+    bool held_back = queued && is_view(executor) && must_hold_back(executor);
+    if (held_back && !list_linked(&executor->view.held_back)) tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
+    list_include(&pool->view.held_back, &executor->view.held_back, held_back);
+    /* With no view at work there is nothing to share out, and the pool's own work needs no announcing. */
+    bool starts = ((queued && !held_back) || executor->view.has_more) && (is_view(executor) || executor->view.load > 0);
+    tp_share_want(executor, &executor->share.own, (starts ? WANTS_START : 0) | (load_relaxed(&executor->view.returners) ? WANTS_RETURN : 0));
+    each_view (level, executor) {
+        tp_share_want(level->parent, &level->share.with_parent,
+                      (tp_share_wants(level) & tp_view_lets_pass(level)) | (level->view.suspended ? WANTS_RETURN : 0));
     }
-    set_hint(&pool->view.any_ready, !list_empty(&pool->root.view.ready));
+    set_hint(&pool->view.any_ready, tp_share_has_rival(&pool->root));
+}
+
+void tp_view_add_returner(tpool_t *executor, bool suspended, int change) {
+    if (suspended)
+        executor->view.suspended += change;
+    else
+        add_owned(&executor->view.returners, change);
+    update_readiness(executor);
+}
+
+void tp_view_note_more(tpool_t *executor, bool has_more) {
+    if (executor->view.has_more == has_more) return;
+    executor->view.has_more = has_more;
+    if (has_more && executor->pool->root.view.load > 0) end_stays(executor->pool);
+    update_readiness(executor);
 }
 
 void tp_views_release_held(struct pool *pool) {
@@ -145,13 +189,24 @@ static int update_announced(tpool_t *view) {
 
 static void review(tpool_t *view, int started) {
     view->view.started += started;
+    if (view->view.started == 0) view->view.has_more = false;
     int change = update_announced(view) + started;
     update_readiness(view);
     if (view->view.load + change == 0) tp_queue_trim(&view->queue);
     tp_view_add_load(view, change);
 }
 
-void tp_view_review(tpool_t *view) { review(view, 0); }
+void tp_view_review(tpool_t *executor) {
+    if (is_view(executor)) {
+        review(executor, 0);
+    } else if (executor->view.load > 0) {
+        update_announced(executor);
+        update_readiness(executor);
+    } else if (!load_relaxed(&executor->view.announced) || executor->share.own.wants & WANTS_START) {
+        set_hint(&executor->view.announced, true);
+        update_readiness(executor);
+    }
+}
 
 /* ---- Slots ---- */
 
@@ -167,15 +222,23 @@ bool tp_slots_free(tpool_t *view, enum slots which, const struct worker *worker)
     return true;
 }
 
+/* Takes slots of from and the views above it, or with a change of -1 gives them back. */
+static void count_slots(struct worker *worker, tpool_t *from, enum slots which, int change) {
+    each_view (level, from) {
+        if (!needs_slot(level, which, worker)) continue;
+        level->view.used += change;
+        tp_assert(level->view.used >= 0);
+        if (level->kind == KIND_IN_FLIGHT && (change > 0 || load_relaxed(&level->view.occupant) == worker))
+            store_release(&level->view.occupant, change > 0 ? worker : NULL);
+    }
+}
+
 void tp_slots_take(struct worker *worker, tpool_t *view, enum slots which) {
     worker->view.current = view;
+    tp_share_follow(worker);
     if (!view) return;
     if (which & SLOTS_IN_FLIGHT) worker->view.epoch = 0;
-    each_view (level, view) {
-        if (!needs_slot(level, which, worker)) continue;
-        level->view.used++;
-        if (level->kind == KIND_IN_FLIGHT) store_release(&level->view.occupant, worker);
-    }
+    count_slots(worker, view, which, 1);
     review(view, which & SLOTS_IN_FLIGHT ? 1 : 0);
 }
 
@@ -183,50 +246,26 @@ void tp_slots_give(struct worker *worker, enum slots which) {
     tpool_t *view = worker->view.current;
     if (!view) return;
     if (which & SLOTS_IN_FLIGHT) worker->view.current = NULL;
-    each_view (level, view) {
-        if (!needs_slot(level, which, worker)) continue;
-        tp_assert(level->view.used > 0);
-        level->view.used--;
-        if (load_relaxed(&level->view.occupant) == worker) store_release(&level->view.occupant, NULL);
-    }
+    tp_share_follow(worker);
+    count_slots(worker, view, which, -1);
     review(view, which & SLOTS_IN_FLIGHT ? -1 : 0);
 }
 
-tpool_t *tp_view_next(tpool_t *from) {
-    if (list_empty(&from->view.ready) || !tp_slots_free(from, SLOTS_ALL, NULL)) return NULL;
-    while (from->view.ready.next != &from->view.own_queue)
-        from = container_of(from->view.ready.next, tpool_t, view.in_parents);
-    return from;
+void tp_slots_lend(struct worker *worker, tpool_t *from) {
+    worker->view.lent = from;
+    count_slots(worker, from, SLOTS_RUNNING, -1);
+    if (is_view(from)) review(from, 0);
 }
 
-void tp_view_rotate(tpool_t *view, const tpool_t *from) {
-    for (; view != from->parent; view = view->parent) {
-        struct link *first = view->view.ready.next;
-        list_remove(first);
-        list_append(&view->view.ready, first);
-    }
+void tp_slots_regain(struct worker *worker) {
+    tpool_t *from = lacked_by(worker);
+    worker->view.lent = NULL;
+    count_slots(worker, from, SLOTS_RUNNING, 1);
+    if (is_view(from)) review(from, 0);
 }
 
 void tp_view_stay(struct worker *worker) {
-    struct pool *pool = worker->pool;
-    bool rivals = pool->state.workers[RETURNING] > 0;
-    for (const tpool_t *level = worker->view.current, *below = NULL; level; below = level, level = level->parent) {
-        const struct link *own = below ? &below->view.in_parents : &level->view.own_queue;
-        const struct link *ready = &level->view.ready;
-        rivals |= !list_empty(ready) && (ready->next != own || ready->prev != own);
-    }
-    worker->view.epoch = rivals ? 0 : load_relaxed(&pool->view.epoch);
-}
-
-bool tp_view_pick(tpool_t *from, struct worker *worker, struct entry *entry) {
-    for (tpool_t *view; (view = tp_view_next(from));) {
-        tp_view_rotate(view, from);
-        if (tp_queue_pop(&view->queue, entry)) {
-            tp_slots_take(worker, view, SLOTS_ALL);
-            tp_view_stay(worker);
-            return true;
-        }
-        tp_view_review(view);
-    }
-    return false;
+    const tpool_t *view = worker->view.current;
+    bool rivals = tp_share_has_rival(view) || load_relaxed(&view->view.returners) > 0 || view->view.has_more;
+    worker->view.epoch = rivals ? 0 : load_relaxed(&worker->pool->view.epoch);
 }

@@ -1,4 +1,4 @@
-/* The tree of views: their slots, and which of them starts the next task. It needs the pool lock.
+/* The tree of views: their slots, and what each of them wants. It needs the pool lock.
  *
  * A task takes the slots of its view and of all views above it in one step, and only with a permit
  * in hand. Nobody holds some of them while waiting for the rest, so nested limits cannot deadlock.
@@ -6,7 +6,7 @@
 #ifndef TP_VIEW_H
 #define TP_VIEW_H
 
-#include "state.h"
+#include "share.h"
 
 enum slots {
     SLOTS_NONE = 0,
@@ -23,9 +23,10 @@ struct executor_view {
 
     alignas(TP_LINE) struct link children;
     struct link sibling;
-    struct link ready;      /* what could start a task here if a slot were free: children, and own_queue */
-    struct link in_parents; /* in the parent's ready */
-    struct link own_queue;
+    _Atomic(tpool_t *) proxy; /* see work/views.c; it has one handle, which is this view's */
+    _Atomic int returners;    /* of its own tasks */
+    int suspended;            /* tasks at or below here that have kept their slots up to this one */
+    bool has_more;            /* work that is in no queue was seen: forks, or for the pool, deques too */
     struct link held_back;             /* in the pool's */
     int used;                          /* slots */
     int started;                       /* unfinished tasks of this very view */
@@ -36,18 +37,22 @@ struct executor_view {
 };
 
 struct pool_view {
-    _Atomic bool any_ready; /* the root's ready is not empty */
+    _Atomic bool any_ready; /* a view wants a permit, and has the slots for it */
+    _Atomic bool any_ranked; /* a view has been given a priority or a weight */
     _Atomic uint32_t epoch; /* odd; changes when a worker that stays in one view should look around */
+    uint32_t arrivals;      /* counts the changes that started work should look at too */
     struct link held_back;  /* views that must leave the last threads to others */
 };
 
 struct worker_view {
     tpool_t *current; /* own: whose running slots it holds or wants; NULL for the root */
+    tpool_t *lent;    /* own: the innermost executor whose running slot it has lent, while it has no permit */
     uint32_t epoch;   /* own: the pool's, if it may go on to the view's next task without the lock */
 };
 
-/* Puts a new executor in the tree. */
-void tp_view_init(tpool_t *executor, int limit);
+/* Puts a new executor in the tree; false if there is no memory. */
+bool tp_view_init(tpool_t *executor, int limit, int priority, int weight);
+void tp_view_set_proxy(tpool_t *view, tpool_t *proxy);
 void tp_set_limit(tpool_t *executor, int limit);
 void tp_occupy_lane(struct worker *worker);
 
@@ -64,18 +69,22 @@ void tp_slots_take(struct worker *worker, tpool_t *view, enum slots which);
 /* Gives back slots of the current view. With the in-flight ones the worker leaves it, and the unlock may free it. */
 void tp_slots_give(struct worker *worker, enum slots which);
 
-/* The view below from whose queue is next, or NULL; and the moving of it to the back of each rotation. */
-tpool_t *tp_view_next(tpool_t *from);
-void tp_view_rotate(tpool_t *view, const tpool_t *from);
+/* Gives back the running slots of from, the worker's executor or one above, and of all above that; and takes them again. */
+void tp_slots_lend(struct worker *worker, tpool_t *from);
+void tp_slots_regain(struct worker *worker);
+
+/* Which wants the free slots of a view can meet. */
+unsigned tp_view_lets_pass(const tpool_t *view);
+
+/* Counts a returner in or out: among an executor's own, or as suspended in a view. */
+void tp_view_add_returner(tpool_t *executor, bool suspended, int change);
+void tp_view_note_more(tpool_t *executor, bool has_more);
 
 /* Lets a worker that has just taken its slots keep them for the view's next task, if it has no rival. */
 void tp_view_stay(struct worker *worker);
 
-/* Picks the next task below from, each ready view in rotation, and gives worker its slots. false if none may start. */
-bool tp_view_pick(tpool_t *from, struct worker *worker, struct entry *entry);
-
-/* Brings a view's readiness up to date with its queue and its limit. The unlock may free the view. */
-void tp_view_review(tpool_t *view);
+/* Brings an executor's wants up to date with its queue and its limit. The unlock may free a view. */
+void tp_view_review(tpool_t *executor);
 
 /* Keeps a view in memory, and from being idle, between a change of +1 and one of -1. */
 void tp_view_add_load(tpool_t *view, int change);
@@ -83,7 +92,8 @@ void tp_view_add_load(tpool_t *view, int change);
 /* Lets held-back views go on, if the pool has threads again. */
 void tp_views_release_held(struct pool *pool);
 
-/* Tells workers that stay in one view from task to task to look around at their next boundary. */
+/* Tells workers that stay in one view from task to task to look around at their next boundary, and
+ * has dispatch nudge the others. */
 void tp_views_changed(struct pool *pool);
 
 /* The workers that may be in tasks before only awaited tasks start, and whether the blocked ones

@@ -12,16 +12,23 @@ enum overdue { OVERDUE_NO, OVERDUE_SLOTS, OVERDUE_PERMIT };
 
 struct pool_watch {
     struct chore chore;
-    bool on;
+    int64_t due; /* of the next look; 0 if there is none */
     int64_t delay_ns; /* for which a waiter waits behind stalled holders */
     int64_t sampled_at, overdrawn_at;
 };
 
-/* The last sample of a holder. */
-struct worker_watch {
+/* Of a holder. */
+struct sample {
     int64_t sampled_at, cpu_ns;
     uint64_t progress;
-    int stalled_samples;
+    int64_t stalled_ns;
+};
+
+struct worker_watch {
+    struct sample last;
+    const struct worker *sleeper; /* the holder for whose sake it was rescued, as it was then; or NULL */
+    struct sample sleepers;
+    uint64_t rescued_in; /* its own serial */
 };
 
 void tp_watch_init(struct pool *pool, void (*look)(struct chore *));
@@ -34,5 +41,10 @@ void tp_watch_sample(struct pool *pool, int64_t now);
 
 /* How far one who has waited since then for view's running slots and a permit may overdraw. */
 enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since);
+
+/* Whether a suspended task is to overdraw now, as a holder may be asleep on a lock of its; and whether
+ * it must then not be suspended again, as that holder still is. */
+bool tp_watch_rescues(struct worker *suspended);
+bool tp_watch_shields(struct worker *worker);
 
 #endif

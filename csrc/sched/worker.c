@@ -15,7 +15,7 @@ TP_HOT tp_step_t tp_serve(struct worker *worker, enum counter last_as) {
     struct pool *pool = worker->pool;
     if (executor_of(worker)) finish_work(worker, last_as);
     for (struct work work; tp_next_work(worker, &work);) {
-        if (!tp_begin(worker, worker->view.current ? worker->view.current : &pool->root, &work)) continue;
+        if (!tp_begin(worker, home_of(worker), &work)) continue;
         const tpool_task_t *task = &work.entry.task;
         if (!task->fn)
             return (tp_step_t){work.kind == WORK_EVENT_LOOP ? TP_EVENT_LOOP : TP_RUN, 0, (uintptr_t)task->arg};

@@ -102,7 +102,7 @@ static void a_submitter_waits_for_one_place_of_a_small_queue(void) {
 
 static void begin_join(void) {
     CHECK(tp_forks_reserve(runner));
-    tp_join_fork(runner, 0, do_nothing, NULL, root);
+    tp_join_fork(runner, 0, do_nothing, NULL);
 }
 
 static void go_on_to_the_next_join(void) {

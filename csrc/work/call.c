@@ -67,6 +67,7 @@ static void queue_call(struct wait *wait, bool as_turn) {
 }
 
 void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+    executor = tp_destination(inside_worker(executor), executor);
     tp_wait_aim(wait, NULL, executor, NULL);
     wait->call = *task;
     bool may_sit = tp_may_sit(executor, wait->sleeper);

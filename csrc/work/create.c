@@ -13,13 +13,6 @@ enum {
 
 int tpool_version(void) { return TPOOL_VERSION; }
 
-static void *fail(int error) {
-    errno = error;
-    return NULL;
-}
-
-static bool valid_queue_size(size_t size) { return size <= TPOOL_MAX_QUEUE_SIZE || size == TPOOL_UNBOUNDED; }
-
 static bool valid_thread_settings(const tpool_config_t *config) {
     if (config->cpu_count > TPOOL_MAX_CPUS || (config->cpu_count ? !config->cpus : config->cpu_per_permit))
         return false;
@@ -72,17 +65,19 @@ struct pool *tp_pool_new(const tpool_config_t *given, size_t size, enum kind kin
     pool->generation = tp_generation;
     pool->cpus = creators_cpus();
     pool->root.pool = pool;
+    pool->root.stands_for = &pool->root;
     pool->root.kind = kind;
 
     tp_pool_lock(pool);
-    tp_view_init(&pool->root, config.parallelism);
+    tp_view_init(&pool->root, config.parallelism, 0, 1);
     tp_pool_unlock(pool);
     tp_forks_init_pool(pool);
     tp_admission_init(&pool->root, config.queue_size);
     tp_threads_init(pool, tp_spawn);
     tp_idle_init(pool);
     tp_watch_init(pool, tp_dispatch_overdue);
-    tp_line_init(pool);
+    tp_line_init(&pool->root);
+    tp_dispatch_init(pool);
     tpool_retain(&pool->root);
     if ((pool->cpu_list || !config.cpu_count) && tp_permits_init(pool)) return pool;
     tp_pool_drop(pool);
@@ -148,37 +143,6 @@ int tpool_lane_run_sized(const tpool_config_t *config, size_t size, void (*first
     tpool_release(&pool->root);
     return error;
 }
-
-tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_size) {
-    int error = check_handle(parent);
-    if (error) return fail(error);
-    if (is_lane(parent->pool) || parent->depth >= TPOOL_MAX_VIEW_DEPTH || n <= 0 || !valid_queue_size(queue_size) ||
-        (kind != TPOOL_LIMIT_RUNNING && kind != TPOOL_LIMIT_IN_FLIGHT))
-        return fail(EINVAL);
-    tpool_t *view = tp_alloc_lines(sizeof *view);
-    if (!view) return fail(ENOMEM);
-    struct pool *pool = parent->pool;
-    view->pool = pool;
-    view->kind = kind == TPOOL_LIMIT_RUNNING ? KIND_RUNNING : KIND_IN_FLIGHT;
-    view->parent = parent;
-    view->depth = parent->depth + 1;
-
-    const struct worker *inside = inside_worker(parent);
-    tp_pool_lock(pool);
-    bool refused = load_relaxed(&parent->admission.closing) && !(inside && tp_admits_inside(parent, inside));
-    if (!refused) {
-        tp_admission_init(view, queue_size ? queue_size : parent->admission.queue_size);
-        tp_view_init(view, n);
-        tpool_retain(view);
-    }
-    tp_pool_unlock(pool);
-    if (!refused) return view;
-    free(view);
-    return fail(ESHUTDOWN);
-}
-
-tpool_t *tpool_limit_running(tpool_t *parent, int n) { return tpool_limit(parent, TPOOL_LIMIT_RUNNING, n, 0); }
-tpool_t *tpool_limit_in_flight(tpool_t *parent, int n) { return tpool_limit(parent, TPOOL_LIMIT_IN_FLIGHT, n, 0); }
 
 int tpool_resize(tpool_t *executor, int n) {
     int error = n > 0 ? check_handle(executor) : EINVAL;

@@ -63,7 +63,7 @@ void tpool_group_cancel(tpool_group_t *group) {
 
 /* The next piece of the group that this waiter may run. */
 static bool take_job(tpool_group_t *group, struct worker *worker, bool in_order, struct work *work) {
-    tpool_t *executor = group->executor;
+    tpool_t *executor = home_of(worker);
     *work = (struct work){.kind = WORK_ENTRY, .group = group};
     /* A task that waits for a broadcast must run its own share, and other broadcasts' too, or two
      * tasks that broadcast at once would wait for each other. */
@@ -110,9 +110,10 @@ static bool help_group(struct wait *wait, struct work *work) {
         return false;
     /* In a serial view that the waiter does not occupy, its job may start only when it is next. */
     bool in_order = tp_serial_above(group->executor) && !tp_holds_slot_for(worker, group->executor, false);
-    if (tp_scope_enter(worker, group->executor, &wait->scope, false) != 0) return false;
+    tpool_t *executor = group->purpose == GROUP_BROADCAST ? group->executor : tp_destination(worker, group->executor);
+    if (tp_scope_enter(worker, executor, &wait->scope, false) != 0) return false;
     while (take_job(group, worker, in_order, work))
-        if (tp_begin(worker, group->executor, work)) return true;
+        if (tp_begin(worker, executor, work)) return true;
     tp_scope_leave(worker);
     return false;
 }

@@ -6,10 +6,11 @@ enum { RELAXES_BEFORE_HELPING = 96 };
 static TP_SLOW void publish_fork(struct worker *worker) {
     tp_fork_publish(worker);
     tp_wake_for_fork(worker);
+    if (tp_is_nudged(worker)) tp_make_way(worker);
 }
 
-void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor) {
-    if (unlikely(tp_fork_push(&worker->fork, index, fn, arg, executor))) publish_fork(worker);
+void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg) {
+    if (unlikely(tp_fork_push(&worker->fork, index, fn, arg, executor_of(worker)))) publish_fork(worker);
 }
 
 static TP_SLOW bool take_back_public(struct worker *worker, size_t index) {
@@ -76,7 +77,7 @@ void tp_join_invite(tpool_fn own, void *own_arg, tpool_fn invitation, void *arg)
     struct worker *worker = tp_self;
     size_t index = load_relaxed(&worker->fork.bottom);
     bool forks = worker->run.fork_executor && tp_forks_reserve(worker);
-    if (forks) tp_join_fork(worker, index, invitation, arg, worker->run.fork_executor);
+    if (forks) tp_join_fork(worker, index, invitation, arg);
     own(own_arg);
     if (forks && !tp_join_take_back(worker, index)) await_thief(worker);
 }
@@ -114,7 +115,7 @@ TP_HOT int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, vo
     size_t index = load_relaxed(&worker->fork.bottom);
     if (unlikely(index == worker->fork.capacity)) return join_slow(executor, a, a_arg, b, b_arg);
 
-    tp_join_fork(worker, index, b, b_arg, executor);
+    tp_join_fork(worker, index, b, b_arg);
     a(a_arg);
     if (unlikely(!tp_join_take_back(worker, index))) return await_thief(worker);
     b(b_arg);

@@ -18,6 +18,7 @@ struct native_loop {
 struct native_runner {
     struct native_loop *native;
     tp_runner_t runner;
+    bool leaves;
 };
 
 static void take_part(void *arg);
@@ -38,13 +39,19 @@ static void run_chunks(void *arg) {
         if (result) tp_loop_stop(&native->loop, result);
         tp_close_sections(worker);
     }
+    self->leaves = next == TP_LEAVE;
     if (next == TP_INVITE) tp_join_invite(run_chunks, self, take_part, native);
 }
 
-static void take_part(void *arg) {
-    struct native_runner self = {.native = arg};
-    if (tp_loop_enter(&self.native->loop, &self.runner)) tp_join_invite(run_chunks, &self, take_part, arg);
+static void run_in(struct native_loop *native, bool invited) {
+    struct native_runner self = {.native = native};
+    while (tp_loop_enter(&native->loop, &self.runner, invited)) {
+        tp_join_invite(run_chunks, &self, take_part, native);
+        if (!tp_self || !self.leaves || tp_loop_leave(&native->loop, &self.runner)) return;
+    }
 }
+
+static void take_part(void *arg) { run_in(arg, true); }
 
 struct loop_request {
     size_t n;
@@ -61,7 +68,7 @@ static void start_loop(void *arg) {
     alignas(TP_LINE) tp_part_t parts[part_count];
     struct native_loop native = {.body = request->body};
     tp_loop_init(&native.loop, parts, part_count, request->n, &request->config);
-    take_part(&native);
+    run_in(&native, false);
     if (native.loop.stopped) request->stopped = native.loop.stopped;
 }
 

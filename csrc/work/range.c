@@ -85,17 +85,24 @@ void tp_loop_stop(tp_loop_t *loop, int why) {
 static bool is_stopped(const tp_loop_t *loop) { return __atomic_load_n(&loop->stopped, __ATOMIC_RELAXED); }
 
 /* A runner prefers the part that goes with its CPU, whose cache may still have the data from the last loop. */
-bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner) {
+bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner, bool invited) {
     int cpu = tp_current_cpu();
     int part = (int)((unsigned)(cpu < 0 ? tp_self->thread.id : cpu) % (unsigned)loop->part_count);
     tp_prefetch_write(&loop->parts[part]);
     if (is_stopped(loop) || find_part(loop, part) < 0) return false;
-    int number = loop->max_runners ? __atomic_fetch_add(&loop->runners, 1, __ATOMIC_RELAXED) : 0;
+    int number = loop->max_runners ? __atomic_fetch_add(&loop->runners, 1, __ATOMIC_ACQUIRE) : 0;
     if (number > 0 && number >= loop->max_runners) return false;
-    *runner = (tp_runner_t){.size = 1, .quick = 1, .number = number, .part = part};
+    *runner = (tp_runner_t){.size = 1, .quick = 1, .number = number, .part = part, .invited = invited, .nudges = (const uint32_t *)&tp_self->pool->dispatch.nudges};
     for (int left = loop->part_count; left > 0 && !(runner->owns = take_over(&loop->parts[runner->part])); left--)
         runner->part = next_part(loop, runner->part);
     return true;
+}
+
+/* Only the latest runner can leave, so its number is the next. */
+bool tp_loop_leave(tp_loop_t *loop, const tp_runner_t *runner) {
+    if (runner->owns) __atomic_store_n(&loop->parts[runner->part].owned, false, __ATOMIC_RELEASE);
+    if (loop->max_runners) __atomic_fetch_sub(&loop->runners, 1, __ATOMIC_RELEASE);
+    return tp_give_back(tp_self);
 }
 
 /* ---- Chunks ---- */
@@ -157,7 +164,15 @@ static struct span take_front(const tp_loop_t *loop, const tp_runner_t *runner, 
 TP_INLINE enum tp_claim claim(tp_loop_t *loop, tp_runner_t *runner) {
     if (is_stopped(loop)) return TP_NO_MORE;
     if (runner->hi < runner->end) return next_range(loop, runner);
-    if (loop->longest > loop->unit || load_relaxed(&tp_self->pool->doze.dozer)) pace(loop, runner);
+    struct worker *worker = tp_self;
+    bool nudged = runner->claimed && tp_is_nudged(worker);
+    if (runner->claimed && runner->invited && tp_should_give_back(worker, nudged)) return TP_LEAVE;
+    pace(loop, runner);
+    if (unlikely(nudged)) {
+        tp_make_way(worker);
+        if (runner->timed_from) runner->timed_from = tp_now();
+    }
+    runner->nudges_seen = worker->yield.nudges;
     for (uint32_t most = runner->size;;) {
         struct span chunk = runner->owns ? take_front(loop, runner, most) : (struct span){0};
         if (length(chunk) > 0) return begin_chunk(loop, runner, chunk);

@@ -12,7 +12,8 @@
 
 enum { TP_MAX_PARTS = 64, TP_PART_WORDS = 16 };
 
-/* Where each range is one index, the owner may claim its next by itself, by adding 1 to a range that is not empty. */
+/* Where each range is one index, the owner may claim up to size more by itself, by adding 1 to a range
+ * that is not empty and to claimed, unless the loop has stopped or the pool has nudged. */
 typedef struct {
     uint64_t range; /* unclaimed units: the first in the low half, the end in the high one */
     uint64_t owned;
@@ -36,12 +37,16 @@ typedef struct {
     uint32_t claimed, size, quick; /* in units: the last chunk, the next, and what is too quick to split */
     int number;
     int part; /* its own, or else the one to look at first */
+    const uint32_t *nudges; /* the pool's; and their count at its last claim */
+    uint32_t nudges_seen;
     bool owns;
+    bool invited; /* it is not the loop's first */
 } tp_runner_t;
 
 enum tp_claim {
     TP_NO_MORE,
     TP_RANGE, /* run it, and claim again */
+    TP_LEAVE, /* end its joins, and call tp_loop_leave */
     TP_INVITE /* fork an invitation, and claim again in the join's first half */
 };
 
@@ -52,8 +57,11 @@ int tp_parts_for(const tpool_t *executor);
 void tp_loop_init(tp_loop_t *loop, tp_part_t *parts, int part_count, size_t n, const tpool_loop_config_t *config);
 
 /* Makes the caller a runner; false if there is nothing for one more to do. It must then fork an invitation. */
-bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner);
+bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner, bool invited);
 enum tp_claim tp_loop_claim(tp_loop_t *loop, tp_runner_t *runner);
+
+/* Gives the runner's invitation back. If that works the loop may be gone; if not, the caller must enter again. */
+bool tp_loop_leave(tp_loop_t *loop, const tp_runner_t *runner);
 void tp_loop_stop(tp_loop_t *loop, int why);
 
 #endif

@@ -50,10 +50,10 @@ static int push_to_deque(struct worker *worker, struct batch batch, size_t *acce
     return error;
 }
 
-static TP_SLOW void announce(tpool_t *view) {
-    tp_pool_lock(view->pool);
-    tp_view_review(view);
-    tp_dispatch_unlock(view->pool);
+static TP_SLOW void announce(tpool_t *executor) {
+    tp_pool_lock(executor->pool);
+    tp_view_review(executor);
+    tp_dispatch_unlock(executor->pool);
 }
 
 /* Stale tickets hold no place, so only this bounds them. What they leave must be a good part of the
@@ -88,16 +88,17 @@ static int push_to_queue(tpool_t *executor, const struct worker *inside, struct 
     /* The caller may have been woken for a place that it now leaves to the next in line. */
     if (unlikely(error)) tp_offer_room(executor);
     *accepted = n;
-    if (n > 0 && !is_view(executor))
-        tp_wake_for_work(executor->pool);
-    else if (n > 0 && !atomic_load(&executor->view.announced))
+    if (n > 0 && unlikely(!atomic_load(&executor->view.announced)))
         announce(executor);
+    else if (n > 0 && !is_view(executor))
+        tp_wake_for_work(executor->pool);
     return error || n == batch.n ? error : EAGAIN;
 }
 
 static int push(tpool_t *executor, struct batch batch, size_t *accepted) {
     struct worker *inside = inside_worker(executor);
     *accepted = 0;
+    if (inside) executor = tp_destination(inside, executor);
     if (inside && executor->kind == KIND_POOL && inside->permit) return push_to_deque(inside, batch, accepted);
     return push_to_queue(executor, inside, batch, accepted);
 }

@@ -92,8 +92,11 @@ int tp_try_submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *t
 int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted);
 
 /* Forks on worker->run.fork_executor, with room reserved. Taking the fork back fails if it was stolen. */
-void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg, tpool_t *executor);
+void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg);
 bool tp_join_take_back(struct worker *worker, size_t index);
+
+/* Where work goes that the caller, whose worker may be NULL, gives to executor: there, or to a proxy. */
+tpool_t *tp_destination(const struct worker *inside, tpool_t *executor);
 
 /* A join in the caller's own executor, whose second half runs only if it is stolen. */
 void tp_join_invite(tpool_fn own, void *own_arg, tpool_fn invitation, void *arg);
@@ -120,13 +123,20 @@ static inline bool read_sized(void *copy, size_t own_size, const void *given, si
     return true;
 }
 
+static inline void *fail(int error) {
+    errno = error;
+    return NULL;
+}
+
+static inline bool valid_queue_size(size_t size) { return size <= TPOOL_MAX_QUEUE_SIZE || size == TPOOL_UNBOUNDED; }
+
 static inline tpool_task_t host_task(uintptr_t handle) {
     return (tpool_task_t){.arg = (void *)handle}; // NOLINT(performance-no-int-to-ptr): never dereferenced
 }
 
 /* Whether the caller, which may be no worker, is a task of this very executor with its permit in hand. */
 static inline bool runs_in(const struct worker *worker, const tpool_t *executor) {
-    return worker && executor_of(worker) == executor && worker->permit;
+    return worker && executor_of(worker) && executor_of(worker)->stands_for == executor && worker->permit;
 }
 
 #endif

@@ -1,0 +1,214 @@
+#include "pool.h"
+
+enum { OUTRANKED_SHARE = 40 }; /* the lower priorities get one part in so many */
+
+#define OWED_BEFORE_TURN_NS (SLICE_NS / 4)
+#define MOST_OVERPAID_NS TP_SECOND
+
+#define each_rank(rank, parent)                                                                                        \
+    for (struct rank * (rank) = rank_at((parent)->share.ranks.next); &(rank)->link != &(parent)->share.ranks;         \
+         (rank) = rank_at((rank)->link.next))
+
+static struct rank *rank_at(const struct link *link) { return container_of(link, struct rank, link); }
+static bool is_active(const struct account *account) { return account->wants || account->running; }
+static bool is_ready(const struct rank *rank) { return !list_empty(&rank->ready); }
+
+/* ---- Opening and closing ---- */
+
+static void open_account(struct account *account, struct rank *rank, int weight) {
+    *account = (struct account){.rank = rank, .weight = weight};
+    list_init(&account->ready);
+    rank->members++;
+}
+
+static struct rank *add_rank(struct rank *rank, int priority, struct link *before) {
+    if (!rank) return NULL;
+    *rank = (struct rank){.priority = priority};
+    list_init(&rank->ready);
+    list_append(before, &rank->link);
+    return rank;
+}
+
+static struct rank *find_rank(tpool_t *parent, int priority) {
+    each_rank (rank, parent) {
+        if (rank->priority == priority) return rank;
+        if (rank->priority < priority) return add_rank(malloc(sizeof *rank), priority, &rank->link);
+    }
+    return add_rank(malloc(sizeof(struct rank)), priority, &parent->share.ranks);
+}
+
+bool tp_share_open(tpool_t *executor, int priority, int weight) {
+    struct executor_share *share = &executor->share;
+    list_init(&share->ranks);
+    open_account(&share->own, add_rank(&share->own_rank, 0, &share->ranks), 1);
+    struct rank *rank = is_view(executor) ? find_rank(executor->parent, priority) : NULL;
+    if (rank) open_account(&share->with_parent, rank, weight);
+    return rank || !is_view(executor);
+}
+
+void tp_share_close(tpool_t *view) {
+    struct account *account = &view->share.with_parent;
+    tp_assert(!is_active(account));
+    if (account->twin) account->twin->twin = NULL;
+    if (--account->rank->members > 0) return;
+    list_remove(&account->rank->link);
+    free(account->rank);
+}
+
+void tp_share_pair(tpool_t *view, tpool_t *proxy) {
+    view->share.with_parent.twin = &proxy->share.with_parent;
+    proxy->share.with_parent.twin = &view->share.with_parent;
+}
+
+/* ---- Time ---- */
+
+/* Those that wait below a priority that runs are owed a little, until one of them has had its turn. */
+static void advance_outranked(tpool_t *parent, int64_t ns) {
+    int above = 0, above_last_waiter = 0, below_first_waiter = 0, active_ranks = 0;
+    bool waiter_seen = false;
+    each_rank (rank, parent) {
+        if (waiter_seen) below_first_waiter += rank->running;
+        if (is_ready(rank)) above_last_waiter = above;
+        waiter_seen |= is_ready(rank);
+        above += rank->running;
+        active_ranks += rank->active > 0;
+    }
+    int64_t owed = parent->share.owed_ns;
+    int paying = owed > 0 ? TP_MAX(below_first_waiter, above - above_last_waiter) : below_first_waiter;
+    owed += ns * above_last_waiter / (OUTRANKED_SHARE - 1) - ns * paying;
+    if (!below_first_waiter) owed = TP_MAX(owed, TP_MIN(parent->share.owed_ns, 0));
+    parent->share.owed_ns = active_ranks < 2 ? 0 : TP_MAX(TP_MIN(owed, MOST_OVERPAID_NS), -MOST_OVERPAID_NS);
+}
+
+/* Call before anything under parent changes. */
+static void advance_clocks(tpool_t *parent) {
+    struct executor_share *share = &parent->share;
+    int64_t now = tp_locked_now(parent->pool);
+    int64_t ns = now - share->advanced_at;
+    share->advanced_at = now;
+    if (share->active == 0) share->owed_ns = 0;
+    if (share->active == 0 || ns == 0) return;
+    each_rank (rank, parent) {
+        share->busy_ns += ns * rank->running;
+        if (rank->active > 1 && is_ready(rank)) rank->clock += ns;
+    }
+    if (share->ranks.next != share->ranks.prev) advance_outranked(parent, ns);
+}
+
+static void charge_one(struct account *account) {
+    double used = (double)(account->rank->clock - account->read_at) * account->running / account->weight;
+    account->read_at = account->rank->clock;
+    account->used += used;
+    if (account->twin) account->twin->used += used;
+}
+
+static void charge(struct account *account) {
+    charge_one(account);
+    if (account->twin) charge_one(account->twin);
+}
+
+int64_t tp_share_busy_ns(tpool_t *view) {
+    advance_clocks(view);
+    return view->share.busy_ns;
+}
+
+/* ---- Changes ---- */
+
+static void tally(tpool_t *parent, const struct account *account, int sign) {
+    struct executor_share *share = &parent->share;
+    struct pool_share *pool = &parent->pool->share;
+    pool->crowded -= share->active > 1;
+    pool->contested -= share->active > 1 && share->ready > 0;
+    account->rank->active += sign * is_active(account);
+    account->rank->running += sign * account->running;
+    share->active += sign * is_active(account);
+    share->ready += sign * (account->wants != 0);
+    share->starting += sign * ((account->wants & WANTS_START) != 0);
+    share->returning += sign * ((account->wants & WANTS_RETURN) != 0);
+    pool->crowded += share->active > 1;
+    pool->contested += share->active > 1 && share->ready > 0;
+}
+
+static void change(tpool_t *parent, struct account *account, unsigned wants, int more_running) {
+    assert_locked(parent->pool);
+    /* A pool that runs only its own tasks reads no clock. */
+    if (is_view(parent) || account != &parent->share.own || parent->share.active > is_active(account)) {
+        advance_clocks(parent);
+        charge(account);
+    }
+    if (wants && !account->wants) account->used = TP_MAX(account->used, account->rank->base);
+    tally(parent, account, -1);
+    account->wants = wants;
+    account->running += more_running;
+    tally(parent, account, 1);
+    list_include(&account->rank->ready, &account->ready, wants);
+}
+
+void tp_share_want(tpool_t *parent, struct account *account, unsigned wants) {
+    if (wants != account->wants) change(parent, account, wants, 0);
+}
+
+unsigned tp_share_wants(const tpool_t *parent) {
+    return (parent->share.starting ? WANTS_START : 0) | (parent->share.returning ? WANTS_RETURN : 0);
+}
+
+static void add_running(tpool_t *executor, int more) {
+    if (executor) change(executor, &executor->share.own, executor->share.own.wants, more);
+    each_view (level, executor) change(level->parent, &level->share.with_parent, level->share.with_parent.wants, more);
+}
+
+void tp_share_follow(struct worker *worker) {
+    tpool_t *payer = !worker->permit ? NULL : home_of(worker);
+    if (payer == worker->share.charged) return;
+    add_running(payer, 1);
+    add_running(worker->share.charged, -1);
+    worker->share.charged = payer;
+}
+
+/* ---- Turns ---- */
+
+/* The first in line that is within the round. If none is, the next round begins with the one furthest behind. */
+static struct account *next_of_rank(struct rank *rank, unsigned wants) {
+    struct account *behind = NULL;
+    list_each (node, &rank->ready) {
+        struct account *account = container_of(node, struct account, ready);
+        if (!(account->wants & wants)) continue;
+        charge(account);
+        if (account->used < rank->horizon) return account;
+        if (!behind || account->used < behind->used) behind = account;
+    }
+    if (!behind) return NULL;
+    rank->base = behind->used;
+    rank->horizon = behind->used + (double)SLICE_NS / behind->weight;
+    return behind;
+}
+
+struct account *tp_share_next(tpool_t *parent, unsigned wants) {
+    if (!(tp_share_wants(parent) & wants)) return NULL;
+    advance_clocks(parent);
+    struct account *first = NULL, *outranked = NULL;
+    each_rank (rank, parent) {
+        struct account *next = next_of_rank(rank, wants);
+        if (next && first && (!outranked || rank->served < outranked->rank->served)) outranked = next;
+        if (!first) first = next;
+        if (first && parent->share.owed_ns < OWED_BEFORE_TURN_NS) break;
+    }
+    return outranked ? outranked : first;
+}
+
+void tp_share_served(tpool_t *parent, struct account *account) {
+    for (; parent; account = &parent->share.with_parent, parent = parent->parent) {
+        struct rank *rank = account->rank;
+        rank->served = ++parent->share.turns;
+        if (!account->wants) continue;
+        list_remove(&rank->ready); /* the list now ends with this account, and those that were passed over */
+        list_append(account->ready.next, &rank->ready);
+    }
+}
+
+bool tp_share_has_rival(const tpool_t *executor) {
+    for (const struct account *account = &executor->share.own; executor;
+         account = &executor->share.with_parent, executor = executor->parent)
+        if (executor->share.ready > (account->wants != 0)) return true;
+    return false;
+}
