@@ -1,4 +1,4 @@
-# make model                     checks the permit protocol's model with spin
+# make model                     checks the permit protocol's models with spin
 # make stress                    a short seeded stress, from C and then from Go
 # make soak SECONDS=N [SEED=S]   the same for N seconds in all; a failure prints its seed
 #
@@ -7,21 +7,30 @@
 
 .PHONY: model stress soak stress-c stress-go
 
-MODEL := csrc/test/model/permits.pml
-MODEL_FAULTS := NO_FINAL_SCAN NO_LAST_LOOK LATE_STRANDED_HINT
+MODELS := permits callers
 
-# The report of a search of the model with the macro % defined. A fault is found too soon for optimising to pay.
-$(BUILD)/model/%/report: $(MODEL)
+# A fault is MODEL/MACRO:ERROR, where ERROR matches what the search must then report.
+MODEL_FAULTS := permits/NO_FINAL_SCAN:held.limit permits/NO_LAST_LOOK:held.limit permits/LATE_BLOCKED_HINT:held.limit \
+	callers/WAKEABLE_IGNORES_LEASES:held..limit callers/FORK_IGNORES_LEASES:held..limit \
+	callers/RECALL_IN_TWO_STEPS:holder.*254 callers/BLOCK_KEEPS_LEASE:leases== callers/CLOSE_KEEPS_LEASES:late
+MODEL_SEARCHES := $(MODELS:=/INTACT) $(foreach fault,$(MODEL_FAULTS),$(firstword $(subst :, ,$(fault))))
+
+# The report of a search, where % is MODEL/MACRO. A fault is found too soon for optimising to pay.
+$(BUILD)/model/%/report: $(MODELS:%=csrc/test/model/%.pml)
 	@mkdir -p $(@D)
-	cd $(@D) && spin -D$* -a $(abspath $<) && $(CC) -w -DSAFETY -DNOFAIR $(if $(filter INTACT,$*),-O1) pan.c -o pan \
-		&& ./pan -n >output && mv output report
+	cd $(@D) && spin -D$(*F) -a $(abspath csrc/test/model/$(*D).pml) \
+		&& $(CC) -w -DSAFETY -DNOFAIR $(if $(filter INTACT,$(*F)),-O1) pan.c -o pan && ./pan -n >output && mv output report
 
-model: $(patsubst %,$(BUILD)/model/%/report,INTACT $(MODEL_FAULTS))
-	@grep -q 'errors: 0' $< && ! grep -qE 'not completed|too small' $< || { cat $<; exit 1; }
-	@echo "model: no error in" $$(grep 'states, stored' $<)
-	@for fault in $(MODEL_FAULTS); do \
-		grep -q 'assertion violated.*held<limit' $(BUILD)/model/$$fault/report || { echo "model: $$fault was missed"; exit 1; }; \
-		echo "model: $$fault loses a wake-up, as it should"; \
+model: $(MODEL_SEARCHES:%=$(BUILD)/model/%/report)
+	@for model in $(MODELS); do \
+		report=$(BUILD)/model/$$model/INTACT/report; \
+		grep -q 'errors: 0' $$report && ! grep -qE 'not completed|too small' $$report || { cat $$report; exit 1; }; \
+		echo "model: $$model has no error in" $$(grep 'states, stored' $$report); \
+	done
+	@set -f; for fault in $(MODEL_FAULTS); do \
+		search=$${fault%:*}; \
+		grep -q "^pan:1: .*$${fault#*:}" $(BUILD)/model/$$search/report || { echo "model: $$search was missed"; exit 1; }; \
+		echo "model: $$search fails, as it should"; \
 	done
 
 SECONDS ?= 20

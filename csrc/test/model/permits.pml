@@ -1,4 +1,5 @@
-/* The permit, transfer, sleep and close protocol, for spin. The names are those of the C code.
+/* The permit, transfer, sleep and close protocol, for spin. The names are those of the C code,
+ * without tp_. Outside callers that work are in callers.pml.
  *
  * A step is one access that another thread can observe without the pool lock; what only the lock's
  * holder can see is merged into the step beside it. Memory is sequentially consistent, as those
@@ -11,7 +12,7 @@
  *
  *   -DNO_FINAL_SCAN       a worker that parks does not look for work once more
  *   -DNO_LAST_LOOK        nor does the last searcher, when it has found something
- *   -DLATE_STRANDED_HINT  any_stranded is set after searching is read, not before */
+ *   -DLATE_BLOCKED_HINT   any_blocked is set after searchers is read, not before */
 
 #define WORKERS 3
 #define MAX_PERMITS 2
@@ -30,9 +31,9 @@ byte queue;
 byte deque[MAX_PERMITS];
 byte holder[MAX_PERMITS] = NONE;
 byte fork[WORKERS];
-byte searching;
+byte searchers;
 byte outstanding; /* accepted tasks that have not ended */
-bool wakeable = true, yield_wanted, any_stranded, closing;
+bool wakeable = true, yield_wanted, any_blocked, closing;
 bool latch[WORKERS];
 
 /* Under the pool lock. */
@@ -41,7 +42,7 @@ byte limit, held;
 byte free_permits[MAX_PERMITS], free_count;
 byte sleepers[WORKERS], sleeper_count;
 chan returners = [WORKERS] of { byte };
-byte stranded, to_wake; /* sets of workers */
+byte blocked, to_wake; /* sets of workers */
 byte permit[WORKERS] = NONE;
 
 /* For the checks alone. */
@@ -52,11 +53,11 @@ byte active_threads; /* that are in the scheduler's code, or have been woken */
 #define offers(worker) (fork[worker] == OFFERED)
 #define holder_offers(p) (holder[p] != NONE && offers(holder[p]))
 #define permit_offers(p) (deque[p] > 0 || holder_offers(p))
-#define stranded_offers(worker) ((stranded & bit_of(worker)) && offers(worker))
-#define any_stranded_offers (stranded_offers(0) || stranded_offers(1) || stranded_offers(2))
+#define blocked_offers(worker) ((blocked & bit_of(worker)) && offers(worker))
+#define any_blocked_offers (blocked_offers(0) || blocked_offers(1) || blocked_offers(2))
 #define runnable (queue + deque[0] + deque[1] > 0 || offers(0) || offers(1) || offers(2))
 
-/* ---- dispatch.c ---- */
+/* ---- permit.c, state.c, idle.c and dispatch.c ---- */
 
 hidden byte chosen; /* never live across a step */
 
@@ -116,7 +117,7 @@ inline dispatch_returners() {
     do
     :: len(returners) > 0 && held < limit ->
         returners ? chosen;
-        stranded = stranded & ~bit_of(chosen);
+        blocked = blocked & ~bit_of(chosen);
         permit_take(chosen);
         to_wake = to_wake | bit_of(chosen)
     :: else -> break
@@ -126,7 +127,7 @@ inline dispatch_returners() {
 inline update_wakeable() { wakeable = held < limit && sleeper_count > 0 }
 
 /* has_own_work: one place at a time, so work may appear behind the scan. */
-inline scan(in_stranded) {
+inline scan(in_blocked) {
     if
     :: atomic { queue > 0 -> seen = true }
     :: queue == 0 ->
@@ -135,7 +136,7 @@ inline scan(in_stranded) {
         :: !permit_offers(0) ->
             if
             :: atomic { permit_offers(1) -> seen = true }
-            :: !permit_offers(1) -> seen = in_stranded
+            :: !permit_offers(1) -> seen = in_blocked
             fi
         fi
     fi
@@ -144,14 +145,14 @@ inline scan(in_stranded) {
 inline start_fresh() {
     pop_sleeper();
     permit_take(chosen);
-    searching++
+    searchers++
 }
 
 inline dispatch_begin() {
     notice_idle();
     dispatch_returners();
-#ifndef LATE_STRANDED_HINT
-    any_stranded = stranded != 0;
+#ifndef LATE_BLOCKED_HINT
+    any_blocked = blocked != 0;
 #endif
     update_wakeable()
 }
@@ -159,7 +160,7 @@ inline dispatch_begin() {
 /* A caller that goes on to sleep, or to the user's code, rests. */
 inline dispatch_end(scans, rests) {
     if
-    :: scans && !drained && wakeable && searching == 0 -> scan(any_stranded_offers)
+    :: scans && !drained && wakeable && searchers == 0 -> scan(any_blocked_offers)
     :: else
     fi;
     d_step {
@@ -168,7 +169,7 @@ inline dispatch_end(scans, rests) {
         :: else
         fi;
         yield_wanted = len(returners) > 0 || drained;
-        any_stranded = stranded != 0;
+        any_blocked = blocked != 0;
         pool_unlock();
         active_threads = active_threads - rests
     }
@@ -188,32 +189,32 @@ inline wake_for_work() {
     if
     :: wakeable ->
         if
-        :: searching == 0 -> dispatch()
+        :: searchers == 0 -> dispatch()
         :: else
         fi
     :: else
     fi
 }
 
-/* ---- permit.c ---- */
+/* ---- block.c ---- */
 
 inline latch_wait() { d_step { latch[me] -> latch[me] = false } }
 
 inline block(rests) {
     d_step {
         lock();
-        stranded = stranded | (offers(me) -> bit_of(me) : 0);
+        blocked = blocked | (offers(me) -> bit_of(me) : 0);
         permit_give(me)
     }
     dispatch_unlock(true, rests)
 }
 
-/* reclaim_at_once, or else become_returner. */
-inline reclaim_locked(worker) {
+/* In line.c. */
+inline reclaim_or_queue(worker) {
     if
     :: held < limit ->
         assert(len(returners) == 0);
-        stranded = stranded & ~bit_of(worker);
+        blocked = blocked & ~bit_of(worker);
         permit_take(worker);
         to_wake = to_wake | bit_of(worker)
     :: else -> returners ! worker
@@ -221,12 +222,12 @@ inline reclaim_locked(worker) {
 }
 
 inline reclaim(rested) {
-    d_step { lock(); active_threads = active_threads + rested; reclaim_locked(me); dispatch_begin() }
+    d_step { lock(); active_threads = active_threads + rested; reclaim_or_queue(me); dispatch_begin() }
     dispatch_end(true, true);
     latch_wait()
 }
 
-/* ---- worker.c and steal.c ---- */
+/* ---- search.c and steal.c ---- */
 
 #define own_deque deque[permit[me]]
 #define other_permit (1 - permit[me])
@@ -237,12 +238,12 @@ inline steal_fork(worker) { fork[worker] = STOLEN; victim = worker; found = true
 
 inline take_share() { atomic { queue > 1 -> own_deque = own_deque + queue - 1; queue = 0; found = true } }
 
-inline steal_stranded() {
+inline steal_from_blocked() {
     lock();
     for (chosen : 0 .. WORKERS - 1) {
         if
-        :: !found && (stranded & bit_of(chosen)) ->
-            stranded = stranded & ~bit_of(chosen);
+        :: !found && (blocked & bit_of(chosen)) ->
+            blocked = blocked & ~bit_of(chosen);
             if
             :: offers(chosen) -> steal_fork(chosen)
             :: else
@@ -250,12 +251,12 @@ inline steal_stranded() {
         :: else
         fi
     }
-    any_stranded = stranded != 0;
+    any_blocked = blocked != 0;
     locked = false
 }
 
 /* Only the owner adds to a deque, so finding it empty shares a step with the next read. */
-inline look_everywhere() {
+inline from_anywhere() {
     if
     :: take(own_deque)
     :: atomic { own_deque == 0 && queue > 0 -> if :: take(queue) :: take_share() fi }
@@ -267,7 +268,7 @@ inline look_everywhere() {
             :: atomic { holder_offers(other_permit) -> steal_fork(holder[other_permit]) }
             :: !holder_offers(other_permit) ->
                 if
-                :: any_stranded -> d_step { steal_stranded() }
+                :: any_blocked -> d_step { steal_from_blocked() }
                 :: else
                 fi
             fi
@@ -281,13 +282,13 @@ inline look_everywhere() {
 #define LAST_LOOK true
 #endif
 
-/* The part of search for which the worker is counted in searching. */
+/* The part of search for which the worker is counted in searchers. */
 inline search() {
-    look_everywhere();
-    atomic { searching--; seen = LAST_LOOK && found && searching == 0 }
+    from_anywhere();
+    atomic { searchers--; seen = LAST_LOOK && found && searchers == 0 }
     if
     :: atomic { seen && wakeable -> seen = false }
-        scan(any_stranded);
+        scan(any_blocked);
         if
         :: seen -> dispatch()
         :: else
@@ -296,7 +297,7 @@ inline search() {
     fi
 }
 
-/* ---- park.c ---- */
+/* ---- block.c: having nothing to do ---- */
 
 #ifdef NO_FINAL_SCAN
 #define FINAL_SCAN false
@@ -319,8 +320,8 @@ inline park() {
 
 /* ---- Tasks ---- */
 
-/* join.c: the owner of a stolen fork sleeps until its thief has made it a returner. */
-inline sleep_on_fork() {
+/* work/join.c and work/wait.c: the owner of a stolen fork sleeps until its thief has made it a returner. */
+inline wait_for_thief() {
     block(false);
     if
     :: atomic { fork[me] == STOLEN -> fork[me] = AWAITED; active_threads-- }; latch_wait()
@@ -328,11 +329,11 @@ inline sleep_on_fork() {
     fi
 }
 
-inline finish_fork() {
+inline fork_finish() {
     if
     :: atomic { fork[victim] == STOLEN -> fork[victim] = DONE; victim = NONE }
     :: atomic { fork[victim] == AWAITED -> fork[victim] = DONE }
-        d_step { lock(); reclaim_locked(victim); victim = NONE; dispatch_begin() }
+        d_step { lock(); reclaim_or_queue(victim); victim = NONE; dispatch_begin() }
         dispatch_end(true, false)
     fi
 }
@@ -348,9 +349,9 @@ inline run_task() {
         :: atomic { actions > 0 && fork[me] == NO_FORK -> act; fork[me] = OFFERED }; wake_for_work()
         :: atomic { actions > 0 -> act }; block(true); reclaim(true)
         :: atomic { fork[me] == OFFERED || fork[me] == DONE -> active_threads++; fork[me] = NO_FORK }
-        :: atomic { fork[me] == STOLEN -> active_threads++ }; sleep_on_fork()
+        :: atomic { fork[me] == STOLEN -> active_threads++ }; wait_for_thief()
         :: atomic { fork[me] == NO_FORK && victim == NONE -> active_threads++; outstanding-- }; break
-        :: atomic { fork[me] == NO_FORK && victim != NONE -> active_threads++ }; finish_fork(); break
+        :: atomic { fork[me] == NO_FORK && victim != NONE -> active_threads++ }; fork_finish(); break
         fi
     od
 }
@@ -373,10 +374,10 @@ searches:
         run_task();
         if
         :: yield_wanted -> break
-        :: else -> look_everywhere()
+        :: else -> from_anywhere()
         fi;
         if
-        :: atomic { !found -> searching++ }; goto searches
+        :: atomic { !found -> searchers++ }; goto searches
         :: else
         fi
     :: else -> break
