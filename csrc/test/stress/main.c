@@ -125,9 +125,9 @@ static void report_failure(const char *what) {
     (void)fprintf(stderr, "stress: %s in the round with SEED=%" PRIu64 "\n", what, round_seed);
     static const char *const kinds[] = {"pool", "lane", "running view", "in-flight view"};
     for (const struct node *node = world.nodes; node < world.nodes + world.count; node++) {
-        (void)fprintf(stderr, "%s %p of %p: limit %d%s\n", kinds[node->kind], (void *)node->executor,
+        (void)fprintf(stderr, "%s %p of %p: limit %d%s%s\n", kinds[node->kind], (void *)node->executor,
                       node->parent ? (void *)node->parent->executor : NULL, node->limit,
-                      node->closed ? ", closed" : "");
+                      node->any_thread ? ", any thread" : "", node->closed ? ", closed" : "");
         if (!node->parent) (void)tpool_dump(node->executor, stderr);
     }
     _exit(EXIT_FAILURE);

@@ -7,6 +7,8 @@ enum {
     MAX_BATCH = 8,      /* tasks that one step makes */
     MAX_TASK_STEPS = 2, /* so a task has about one child that takes a step */
     MAX_LOOP = 200,
+    MAX_GRAIN = 16,
+    STOPPED = -1, /* a loop body's result that is no errno value */
     MAX_TIMEOUT_NS = 200 * TP_MICROSECOND,
     NO_CLIENT = -1,
 };
@@ -20,6 +22,7 @@ struct actor {
     uint64_t random;
     unsigned held; /* the in-flight views of this task and of all that wait for it */
     bool awaited;
+    const struct actor *caller; /* the client that waits for it, through any tasks; a client is its own */
     int client, submitted;
 };
 
@@ -27,6 +30,7 @@ struct task {
     struct actor actor;
     int client, order; /* where the order of starts is promised */
     bool accepted;     /* the submitter's */
+    pthread_t ran_on;
     int runs, cancels; /* plain, so that ThreadSanitizer checks that a wait orders them */
 };
 
@@ -36,6 +40,8 @@ struct mix {
     _Atomic int fuel, task_count;
     struct task tasks[FUEL * MAX_BATCH];
 };
+
+static _Thread_local const struct actor *this_client;
 
 static bool take_step(struct actor *actor);
 
@@ -48,6 +54,7 @@ static struct task *new_task(struct actor *parent, struct node *node, bool await
                                  .random = draw(&parent->random, UINT64_MAX),
                                  .held = node->in_flight_path | (awaited ? parent->held : 0),
                                  .awaited = awaited,
+                                 .caller = awaited ? parent->caller : NULL,
                                  .client = NO_CLIENT};
     task->client = !awaited && is_serial(node) ? parent->client : NO_CLIENT;
     task->order = ++parent->submitted;
@@ -69,6 +76,8 @@ static void run_half(void *arg) {
     struct actor *actor = &task->actor;
     struct node *node = actor->node;
     enter_task(node);
+    task->ran_on = pthread_self();
+    if (this_client) CHECK(node->root->any_thread && actor->caller == this_client);
     if (task->client != NO_CLIENT) {
         CHECK(node->last_order[task->client] < task->order);
         node->last_order[task->client] = task->order;
@@ -236,7 +245,10 @@ static void step_broadcast(struct actor *actor, struct node *node) {
     if (!is_upstream(actor, root) && (!is_inside(actor, root) || actor->awaited || actor->held)) return;
     if (!one_in(&actor->random, 4)) return;
     struct broadcast broadcast = {.root = root};
-    if (succeeded(root, tpool_broadcast(root->executor, receive, &broadcast))) CHECK(broadcast.reached > 0);
+    if (root->any_thread)
+        CHECK_EQUAL(tpool_broadcast(root->executor, receive, &broadcast), EINVAL);
+    else if (succeeded(root, tpool_broadcast(root->executor, receive, &broadcast)))
+        CHECK(broadcast.reached > 0);
 }
 
 /* ---- Steps that wait for work ---- */
@@ -245,6 +257,8 @@ static void step_do(struct actor *actor, struct node *node) {
     struct task *task = new_task(actor, node, true);
     set_accepted(task, succeeded(node, tpool_do(node->executor, run_task, task)));
     CHECK_EQUAL(task->runs, task->accepted);
+    if (task->runs && !is_inside(actor, node))
+        CHECK_EQUAL(pthread_equal(task->ran_on, pthread_self()) != 0, !actor->node && node->root->any_thread);
 }
 
 static void step_join(struct actor *actor, struct node *node) {
@@ -256,24 +270,102 @@ static void step_join(struct actor *actor, struct node *node) {
 
 struct loop {
     struct task *task; /* runs at one index */
-    size_t task_index;
+    size_t n, task_index;
     char visits[MAX_LOOP];
+
+    /* Of a loop with bounds. */
+    tpool_loop_config_t config;
+    size_t stop_index;
+    _Atomic int short_ranges, calls[MAX_LIMIT];
+    int scratch[MAX_LIMIT]; /* plain, so that ThreadSanitizer checks that the calls of one worker are ordered */
 };
+
+static void init_loop(struct loop *loop, struct actor *actor, struct node *node) {
+    size_t n = 1 + draw(&actor->random, MAX_LOOP);
+    *loop = (struct loop){.task = new_task(actor, node, true), .n = n, .task_index = draw(&actor->random, n)};
+}
+
+static void check_covered(struct loop *loop, bool ran) {
+    loop->task->accepted = ran;
+    for (size_t i = 0; i < MAX_LOOP; i++) CHECK_EQUAL(loop->visits[i], ran && i < loop->n);
+}
 
 static void run_range(size_t lo, size_t hi, void *arg) {
     struct loop *loop = arg;
+    enter_task(loop->task->actor.node);
     compute(loop->task->actor.node);
     for (size_t i = lo; i < hi; i++) {
         loop->visits[i]++;
         if (i == loop->task_index) run_half(loop->task);
     }
+    leave_task(loop->task->actor.node);
 }
 
 static void step_loop(struct actor *actor, struct node *node) {
-    size_t n = 1 + draw(&actor->random, MAX_LOOP);
-    struct loop loop = {.task = new_task(actor, node, true), .task_index = draw(&actor->random, n)};
-    bool ran = loop.task->accepted = succeeded(node, tpool_for(node->executor, n, run_range, &loop));
-    for (size_t i = 0; i < MAX_LOOP; i++) CHECK_EQUAL(loop.visits[i], ran && i < n);
+    struct loop loop;
+    init_loop(&loop, actor, node);
+    check_covered(&loop, succeeded(node, tpool_for(node->executor, loop.n, run_range, &loop)));
+}
+
+static int run_bounded_range(size_t lo, size_t hi, int worker, void *arg) {
+    struct loop *loop = arg;
+    const tpool_loop_config_t *config = &loop->config;
+    CHECK(lo < hi && hi <= loop->n && (!config->max_grain || hi - lo <= config->max_grain));
+    if (hi - lo < config->min_grain) CHECK_EQUAL(tally(&loop->short_ranges, 1), 1);
+    CHECK(worker >= 0 && worker < TP_MAX(config->max_workers, 1));
+    if (config->max_workers) {
+        CHECK_EQUAL(tally(&loop->calls[worker], 1), 1);
+        loop->scratch[worker]++;
+    }
+    run_range(lo, hi, loop);
+    if (config->max_workers) CHECK_EQUAL(tally(&loop->calls[worker], -1), 0);
+    return lo <= loop->stop_index && loop->stop_index < hi ? STOPPED : 0;
+}
+
+static void step_bounded_loop(struct actor *actor, struct node *node) {
+    uint64_t *random = &actor->random;
+    struct loop loop;
+    init_loop(&loop, actor, node);
+    loop.config.min_grain = one_in(random, 2) ? draw(random, MAX_GRAIN) : 0;
+    loop.config.max_grain = one_in(random, 2) ? loop.config.min_grain + draw(random, MAX_GRAIN) : 0;
+    loop.config.max_workers = one_in(random, 3) ? 0 : 1 + (int)draw(random, MAX_LIMIT);
+    loop.stop_index = draw(random, 3 * loop.n);
+    int result = tpool_for_with(node->executor, loop.n, run_bounded_range, &loop, &loop.config);
+    if (result != STOPPED) {
+        check_covered(&loop, succeeded(node, result));
+        CHECK(result || loop.stop_index >= loop.n);
+        return;
+    }
+    CHECK(loop.stop_index < loop.n && loop.visits[loop.stop_index]);
+    for (size_t i = 0; i < loop.n; i++) CHECK(loop.visits[i] <= 1);
+    loop.task->accepted = loop.visits[loop.task_index];
+}
+
+struct span {
+    size_t lo, hi;
+};
+
+static void reduce_range(size_t lo, size_t hi, void *value, void *loop) {
+    run_range(lo, hi, loop);
+    *(struct span *)value = (struct span){lo, hi};
+}
+
+static void merge_spans(void *left_arg, const void *right_arg, void *loop) {
+    struct span *left = left_arg;
+    const struct span *right = right_arg;
+    compute(((struct loop *)loop)->task->actor.node);
+    CHECK_EQUAL(left->hi, right->lo);
+    left->hi = right->hi;
+}
+
+static void step_reduce(struct actor *actor, struct node *node) {
+    struct loop loop;
+    init_loop(&loop, actor, node);
+    struct span all = {0};
+    bool ran =
+        succeeded(node, tpool_reduce(node->executor, loop.n, reduce_range, merge_spans, &loop, &all, sizeof all));
+    check_covered(&loop, ran);
+    CHECK(all.lo == 0 && all.hi == (ran ? loop.n : 0));
 }
 
 static void step_group(struct actor *actor, struct node *node) {
@@ -308,11 +400,12 @@ static const struct step {
     void (*take)(struct actor *actor, struct node *node);
     bool waits;
 } steps[] = {
-    {step_submit, false}, {step_submit, false}, {step_batch, false},  {step_passing_view, false},
-    {step_block, false},  {step_block, false},  {step_hazard, false}, {step_resize, false},
-    {step_look, false},   {step_wait, false},   {step_close, false},  {step_broadcast, false},
-    {step_do, true},      {step_do, true},      {step_join, true},    {step_join, true},
-    {step_loop, true},    {step_group, true},
+    {step_submit, false}, {step_submit, false},      {step_batch, false},  {step_passing_view, false},
+    {step_block, false},  {step_block, false},       {step_hazard, false}, {step_resize, false},
+    {step_look, false},   {step_wait, false},        {step_close, false},  {step_broadcast, false},
+    {step_do, true},      {step_do, true},           {step_join, true},    {step_join, true},
+    {step_loop, true},    {step_bounded_loop, true}, {step_reduce, true},  {step_group, true},
+    {step_group, true},
 };
 
 /* false once the fuel has run out. */
@@ -326,6 +419,7 @@ static bool take_step(struct actor *actor) {
 }
 
 static void *run_client(void *actor) {
+    this_client = actor;
     while (take_step(actor)) {
     }
     return NULL;
@@ -348,7 +442,7 @@ void run_mix(struct world *world, uint64_t *random) {
     pthread_t threads[CLIENTS];
     int count = 1 + (int)draw(random, CLIENTS);
     for (int i = 0; i < count; i++) {
-        clients[i] = (struct actor){.mix = mix, .random = draw(random, UINT64_MAX), .client = i};
+        clients[i] = (struct actor){.mix = mix, .random = draw(random, UINT64_MAX), .caller = &clients[i], .client = i};
         CHECK_OK(pthread_create(&threads[i], NULL, run_client, &clients[i]));
     }
     for (int i = 0; i < count; i++) CHECK_OK(pthread_join(threads[i], NULL));

@@ -19,6 +19,9 @@ struct party {
     int to_fork; /* by the host of a chain of joins */
     bool host_blocks;
     gate_t arrived, leave;
+    tpool_fn called; /* by each of the callers */
+    int caller_count;
+    pthread_t callers[MAX_LIMIT];
 };
 
 static void guest(void *arg) {
@@ -47,17 +50,33 @@ static void host_by_joins(void *arg) {
     }
 }
 
+static void *call_in(void *arg) {
+    struct party *party = arg;
+    CHECK_OK(tpool_do(party->node->executor, party->called, party));
+    return NULL;
+}
+
+/* Starts fn as a task, or from an outside caller. */
+static void send_in(struct party *party, tpool_fn fn, uint64_t *random) {
+    if (one_in(random, 2)) {
+        CHECK_OK(tpool_submit(party->node->executor, fn, party));
+        return;
+    }
+    if (party->caller_count == 0) party->called = fn;
+    CHECK_OK(pthread_create(&party->callers[party->caller_count++], NULL, call_in, party));
+}
+
 static void invite(struct party *party, uint64_t *random) {
     struct node *node = party->node;
     if (one_in(random, 4)) {
-        for (int i = 0; i < party->guests; i++) CHECK_OK(tpool_submit(node->executor, guest, party));
+        for (int i = 0; i < party->guests; i++) send_in(party, guest, random);
     } else if (one_in(random, 3)) {
-        CHECK_OK(tpool_submit(node->executor, host_by_submits, party));
+        send_in(party, host_by_submits, random);
     } else {
         party->host_blocks =
             node->kind != LANE && !node->in_flight_path && !node->root->few_threads && one_in(random, 2);
         party->to_fork = party->guests - !party->host_blocks;
-        CHECK_OK(tpool_submit(node->executor, host_by_joins, party));
+        send_in(party, host_by_joins, random);
     }
 }
 
@@ -69,6 +88,7 @@ void probe_saturation(struct node *node, uint64_t *random) {
         if (level->resizes) CHECK_OK(tpool_resize(level->executor, level->limit));
         party.guests = TP_MIN(party.guests, level->limit);
     }
+    if (one_in(random, 2)) CHECK_OK(tpool_do(node->root->executor, do_nothing, NULL)); /* may leave a lease */
     invite(&party, random);
     for (int i = 0; i < party.guests; i++) gate_pass(&party.arrived);
 
@@ -77,6 +97,7 @@ void probe_saturation(struct node *node, uint64_t *random) {
         CHECK_EQUAL(tpool_try_submit(node->executor, do_nothing, NULL), EAGAIN);
     }
     for (int i = 0; i < party.guests + party.host_blocks; i++) gate_open(&party.leave);
+    for (int i = 0; i < party.caller_count; i++) CHECK_OK(pthread_join(party.callers[i], NULL));
     CHECK_OK(tpool_wait(node->root->executor));
 }
 
@@ -112,7 +133,7 @@ void probe_fairness(struct node *node, uint64_t *random) {
         hogs[i] = (struct hog){at->executor, &relieved};
         CHECK_OK(tpool_submit(at->executor, returns ? keep_returning : resubmit, &hogs[i]));
     }
-    CHECK_OK(tpool_submit(node->executor, relieve, (void *)&relieved));
+    CHECK_OK((one_in(random, 2) ? tpool_do : tpool_submit)(node->executor, relieve, (void *)&relieved));
     CHECK_OK(tpool_wait(node->root->executor));
 }
 
@@ -149,9 +170,15 @@ static long wakes(void) {
     return usage.ru_nvcsw;
 }
 
+static int threads_of(struct node *root) {
+    tpool_stats_t stats;
+    CHECK_OK(tpool_stats(root->executor, &stats));
+    return root->any_thread ? stats.threads : load_relaxed(&root->threads);
+}
+
 void probe_quiet(struct world *world) {
     for (struct node *node = world->nodes; node < world->nodes + world->count; node++)
-        while (node->retires_early && load_relaxed(&node->threads) > 1) usleep(POLL_US);
+        while (node->retires_early && threads_of(node) > 1) usleep(POLL_US);
     usleep(QUIET_US / 5); /* for the last workers to fall asleep */
     long before = wakes();
     usleep(QUIET_US);

@@ -8,7 +8,7 @@
 /* Every permit and slot can be used at once, and then the queue holds exactly its size. */
 void probe_saturation(struct node *node, uint64_t *random);
 
-/* A task starts although others never stop resubmitting themselves or returning. */
+/* A task or a call starts although others never stop resubmitting themselves or returning. */
 void probe_fairness(struct node *node, uint64_t *random);
 
 /* Calls end although nothing else happens that could make up for a lost wake-up: first this thread's,

@@ -45,13 +45,16 @@ static struct node *add_node(struct world *world, struct node *parent, enum node
 }
 
 static tpool_config_t root_config(struct node *root) {
-    return (tpool_config_t){.parallelism = root->limit,
-                            .max_threads = root->max_threads,
-                            .queue_size = root->queue_size,
-                            .stack_size = STACK_SIZE,
-                            .on_start = on_start,
-                            .on_stop = on_stop,
-                            .hook_arg = root};
+    tpool_config_t config = {.parallelism = root->limit,
+                             .max_threads = root->max_threads,
+                             .queue_size = root->queue_size,
+                             .hook_arg = root,
+                             .any_thread = root->any_thread};
+    if (root->any_thread) return config;
+    config.stack_size = STACK_SIZE;
+    config.on_start = on_start;
+    config.on_stop = on_stop;
+    return config;
 }
 
 static void add_lane(struct world *world, uint64_t *random) {
@@ -68,6 +71,7 @@ static void add_lane(struct world *world, uint64_t *random) {
 
 static void add_pool(struct world *world, uint64_t *random) {
     struct node *pool = add_node(world, NULL, POOL, random);
+    pool->any_thread = one_in(random, 2);
     pool->few_threads = one_in(random, 4);
     pool->max_threads = pool->limit + (pool->few_threads ? (int)draw(random, 6) : 512);
     pool->fails_starts = one_in(random, 16);
@@ -131,6 +135,7 @@ void close_and_check(struct node *node) {
     CHECK(load_relaxed(&node->pending) <= 0); /* a task may end before its submitter has counted it */
     CHECK_EQUAL(load_relaxed(&node->threads), 0);
     CHECK_EQUAL(tpool_submit(node->executor, do_nothing, NULL), ESHUTDOWN);
+    CHECK_EQUAL(tpool_do(node->executor, do_nothing, NULL), ESHUTDOWN);
 }
 
 void world_close(struct world *world, uint64_t *random) {

@@ -41,6 +41,7 @@ struct node {
 
     /* Of a root. */
     int max_threads;
+    bool any_thread;    /* outside callers work, and it has no hooks to count its threads */
     bool few_threads;   /* so few that waits for views could use them all up */
     bool fails_starts;  /* some of its later threads */
     bool has_hazard;    /* tasks hold hazard across a blocking section, so only overdrafts end them */
