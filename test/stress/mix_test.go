@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +20,6 @@ const (
 	fuel         = 300 // steps in a round; each thread that waits has used one
 	maxBatch     = 8
 	maxTaskSteps = 2
-	maxLoop      = 200
 	maxTimeout   = 300 * time.Microsecond
 	noClient     = -1
 )
@@ -37,6 +37,7 @@ type mix struct {
 	fuel        atomic.Int32
 	closingFuel int32 // below which executors may be closed
 	goexits     bool
+	clients     sync.Map // their goroutines, as keys
 
 	mu     sync.Mutex
 	audits []func() // to run once the world is idle
@@ -55,7 +56,13 @@ type actor struct {
 	node              *node // nil for a client
 	held              uint  // the in-flight views of this task and of all that wait for it
 	awaited           bool
+	caller            string // the goroutine of the client that waits for it, through any tasks
 	client, submitted int
+}
+
+func goroutineID() string {
+	var header [32]byte
+	return strings.Fields(string(header[:runtime.Stack(header[:], false)]))[1]
 }
 
 // ---- Tasks ----
@@ -64,7 +71,8 @@ type task struct {
 	actor
 	submitter, order int   // where the order of starts is promised
 	ending           error // nil, errTask, errPanic or ErrGoexit
-	runs             int   // plain, so that the race detector checks that a wait orders it
+	ranOnCaller      bool
+	runs             int // plain, so that the race detector checks that a wait orders it
 }
 
 func (a *actor) newTask(n *node, awaited bool) *task {
@@ -75,6 +83,7 @@ func (a *actor) newTask(n *node, awaited bool) *task {
 	}
 	if awaited {
 		t.held |= a.held
+		t.caller = a.caller
 	} else if n.isSerial() {
 		t.submitter = a.client
 	}
@@ -90,6 +99,10 @@ func (a *actor) newTask(n *node, awaited bool) *task {
 func (t *task) run() error {
 	defer func() { t.runs++ }()
 	defer t.enter(t.node)()
+	id := goroutineID()
+	if _, t.ranOnCaller = t.clients.Load(id); t.ranOnCaller {
+		t.True(t.node.root.anyThread && t.caller == id, "a caller ran work that it must not")
+	}
 	if t.submitter != noClient {
 		t.Less(t.node.lastOrder[t.submitter], t.order)
 		t.node.lastOrder[t.submitter] = t.order
@@ -213,7 +226,7 @@ func (a *actor) stepNative(ctx context.Context, n *node) {
 		return
 	}
 	called := n == a.node && a.oneIn(2)
-	native := newNativeTask(n.Executor, !called && n.kind == pool && a.oneIn(2))
+	native := newNativeTask(n.Executor, !called && n.kind == pool && !n.anyThread && a.oneIn(2))
 	if called {
 		native.call()
 	}
@@ -308,7 +321,10 @@ func (a *actor) stepBroadcast(ctx context.Context, n *node) {
 		reached.Add(1)
 		return nil
 	})
-	if a.succeeded(ctx, root, err) {
+	if root.anyThread {
+		a.Error(err)
+		a.Zero(reached.Load())
+	} else if a.succeeded(ctx, root, err) {
 		a.Positive(reached.Load())
 	}
 }
@@ -318,6 +334,9 @@ func (a *actor) stepBroadcast(ctx context.Context, n *node) {
 func (a *actor) stepDo(ctx context.Context, n *node) {
 	t := a.newTask(n, true)
 	a.expectResult(ctx, n.Do(ctx, t.run), t)
+	if a.node == nil && t.runs > 0 {
+		a.Equal(n.root.anyThread, t.ranOnCaller)
+	}
 	t.expectAtEnd(t.runs > 0)
 }
 
@@ -351,30 +370,6 @@ func (a *actor) stepGroup(ctx context.Context, n *node) {
 	a.expectResult(context.Background(), group.Wait(), members...)
 }
 
-func (a *actor) stepMap(ctx context.Context, n *node) {
-	t := a.newTask(n, true)
-	visits := make([]int, 1+a.IntN(maxLoop))
-	elements := make([]*int, len(visits))
-	for i := range visits {
-		elements[i] = &visits[i]
-	}
-	taskElement := pick(a.dice, elements)
-	out, err := tpool.Map(ctx, n.Executor, elements, func(_ context.Context, element *int) (*int, error) {
-		if *element++; element == taskElement {
-			return element, t.run()
-		}
-		return element, nil
-	})
-	if !excused(ctx, n, err) {
-		a.expectResult(ctx, err, t)
-	}
-	for i, visited := range visits {
-		if visited > 1 || (err == nil && (visited == 0 || out[i] != elements[i])) {
-			a.Failf("a wrong element", "%d of %d was visited %d times", i, len(visits), visited)
-		}
-	}
-}
-
 // ---- Driving ----
 
 // takeStep reports false once the fuel has run out.
@@ -388,7 +383,9 @@ func (a *actor) takeStep() bool {
 		a.stepHazard, a.stepResize, a.stepWait, a.stepClose, a.stepBroadcast,
 	}), a.oneIn(3)
 	if waits {
-		step = pick(a.dice, []func(context.Context, *node){a.stepDo, a.stepFuture, a.stepJoin, a.stepGroup, a.stepMap})
+		step = pick(a.dice, []func(context.Context, *node){
+			a.stepDo, a.stepFuture, a.stepJoin, a.stepGroup, a.stepMap, a.stepFor, a.stepReduce,
+		})
 	}
 	if a.node != nil && (a.oneIn(3) || (waits && !a.mayWait(n))) {
 		n = a.node
@@ -403,6 +400,21 @@ func (a *actor) takeStep() bool {
 	return true
 }
 
+// runClient goes on in a new goroutine if a Goexit, in work that the client ran itself, ends this one.
+func (a *actor) runClient(clients *sync.WaitGroup) {
+	a.caller = goroutineID()
+	a.clients.Store(a.caller, nil)
+	exited := true
+	defer func() {
+		if exited && a.True(a.goexits, "a client was ended") {
+			clients.Go(func() { a.runClient(clients) })
+		}
+	}()
+	for a.takeStep() {
+	}
+	exited = false
+}
+
 // runMix returns once the world is idle, having checked that each task ended as it was told.
 func (w *world) runMix(d dice, goexits bool) {
 	m := &mix{world: w, goexits: goexits, closingFuel: pick(d, []int32{-1 << 31, d.Int32N(fuel)})}
@@ -410,10 +422,7 @@ func (w *world) runMix(d dice, goexits bool) {
 	var clients sync.WaitGroup
 	for i := range 1 + d.IntN(maxClients) {
 		client := &actor{mix: m, dice: newDice(d.Uint64()), client: i}
-		clients.Go(func() {
-			for client.takeStep() {
-			}
-		})
+		clients.Go(func() { client.runClient(&clients) })
 	}
 	clients.Wait()
 	// Tasks submit to earlier roots too, but not once the fuel is gone and every step has returned.

@@ -48,6 +48,11 @@ void run_native_task(void *arg) {
     task->runs++;
 }
 
+int32_t *thread_counters(void) {
+    static _Thread_local int32_t counters[THREAD_COUNTERS];
+    return counters;
+}
+
 long heap_kib(void) {
 #ifdef __GLIBC__
     return (long)(mallinfo2().uordblks >> 10);

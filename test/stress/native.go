@@ -20,6 +20,11 @@ func seedRacePoints(seed uint64) { C.seed_race_points(C.uint64_t(seed)) }
 
 func cHeapKiB() int { return int(C.heap_kib()) }
 
+// threadCounters stands in for a Local where the pool has none. The caller must be locked to its thread.
+func threadCounters() []int32 {
+	return unsafe.Slice((*int32)(unsafe.Pointer(C.thread_counters())), C.THREAD_COUNTERS)
+}
+
 // A nativeTask blocks, joins, loops and perhaps broadcasts through the C API, on its own executor.
 type nativeTask struct {
 	c  *C.struct_native_task

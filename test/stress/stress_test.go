@@ -57,10 +57,10 @@ func runRound(t *testing.T, seed uint64, mayGoexit bool) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		w.probeSaturation(pick(d, w.nodes))
+		w.probeSaturation(pick(d, w.nodes), d)
 		w.runMix(d, d.oneIn(2) && mayGoexit)
 		if n := pick(d, w.nodes); !n.mayBeClosed() {
-			w.probeSaturation(n)
+			w.probeSaturation(n, d)
 		}
 		w.close(d)
 	}()
@@ -74,7 +74,8 @@ func runRound(t *testing.T, seed uint64, mayGoexit bool) {
 		return
 	}
 	for _, n := range w.nodes {
-		t.Logf("%s %p of %s: limit %d, closed %v", n.kind, n.Native(), n.parent.address(), n.limit, n.closed.Load())
+		t.Logf("%s %p of %s: limit %d, any thread %v, closed %v",
+			n.kind, n.Native(), n.parent.address(), n.limit, n.root.anyThread, n.closed.Load())
 		if n.parent == nil {
 			assert.NoError(t, n.Dump(t.Output()))
 		}

@@ -1,6 +1,7 @@
 package stress
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"math/rand/v2"
@@ -59,6 +60,7 @@ type node struct {
 
 	// Of a root.
 	maxThreads      int
+	anyThread       bool        // outside callers work, and it has no hooks to count its threads
 	fewThreads      bool        // so few that waits for views could use them all up
 	hazard          *sync.Mutex // if not nil, tasks hold it across a blocking section
 	starts, threads atomic.Int32
@@ -186,11 +188,15 @@ func (w *world) addPool(d dice) error {
 	if d.oneIn(64) {
 		n.hazard = new(sync.Mutex)
 	}
+	var thread tpool.ThreadConfig
+	if n.anyThread = d.oneIn(2); !n.anyThread {
+		thread = w.threadConfig(n, d.oneIn(16))
+	}
 	ex, err := tpool.New(tpool.Config{
 		Parallelism: n.limit, QueueSize: n.queueSize, MaxThreads: n.maxThreads,
 		IdleTimeout: pick(d, []time.Duration{0, 500 * time.Microsecond}),
 		NoOverdraft: n.hazard == nil && d.oneIn(2),
-		Thread:      w.threadConfig(n, d.oneIn(16)), OnPanic: w.onPanic,
+		AnyThread:   n.anyThread, Thread: thread, OnPanic: w.onPanic,
 	})
 	err = w.add(n, ex, err)
 	for views := d.IntN(maxViews + 1); views > 0 && err == nil; views-- {
@@ -210,13 +216,22 @@ func (w *world) addView(parent *node, d dice) error {
 }
 
 // Work that runs inline shares the slots of the task beneath it, so threads are counted.
-var nesting = tpool.NewLocal(func() (*[maxNodes]int, error) { return new([maxNodes]int), nil }, nil)
+var nesting = tpool.NewLocal(func() ([]int32, error) { return make([]int32, maxNodes), nil }, nil)
+
+func (w *world) depths(n *node) []int32 {
+	depths, err := nesting.Get()
+	if n.root.anyThread {
+		w.ErrorIs(err, tpool.ErrNoExecutor)
+		return threadCounters()
+	}
+	w.NoError(err)
+	return depths
+}
 
 // enter begins a task of n, checks the in-flight limits, and returns the function that ends it.
 func (w *world) enter(n *node) (leave func()) {
 	w.True(n.Current())
-	depths, err := nesting.Get()
-	w.NoError(err)
+	depths := w.depths(n)
 	for level := range n.levels() {
 		if depths[level.index]++; depths[level.index] > 1 {
 			continue
@@ -226,8 +241,7 @@ func (w *world) enter(n *node) (leave func()) {
 		}
 	}
 	return func() {
-		now, err := nesting.Get()
-		w.True(err == nil && now == depths, "the task ended on another thread")
+		w.Same(&depths[0], &w.depths(n)[0], "the task ended on another thread")
 		for level := range n.levels() {
 			if depths[level.index]--; depths[level.index] == 0 {
 				level.occupying.Add(-1)
@@ -255,6 +269,7 @@ func (w *world) closeAndCheck(n *node) {
 	w.Zero(n.occupying.Load())
 	w.Zero(n.threads.Load())
 	w.ErrorIs(n.Go(func() {}), tpool.ErrClosed)
+	w.ErrorIs(n.Do(context.Background(), func() error { return nil }), tpool.ErrClosed)
 }
 
 func (w *world) close(d dice) {
@@ -270,7 +285,7 @@ func (w *world) close(d dice) {
 
 // probeSaturation checks, on an idle pool, that a chain of joins can use every permit and slot at
 // once, and that the queue then holds exactly its size.
-func (w *world) probeSaturation(n *node) {
+func (w *world) probeSaturation(n *node, d dice) {
 	guests := maxLimit
 	for level := range n.levels() {
 		if guests = min(guests, level.limit); level.resizes {
@@ -290,7 +305,15 @@ func (w *world) probeSaturation(n *node) {
 		rest := host
 		host = func() error { return tpool.Join(n.Executor, rest, guest) }
 	}
-	w.NoError(n.Go(func() { w.NoError(host()) }))
+	if d.oneIn(2) { // may leave a lease
+		w.NoError(n.root.Do(context.Background(), func() error { return nil }))
+	}
+	var caller sync.WaitGroup
+	if d.oneIn(2) {
+		caller.Go(func() { w.NoError(n.Do(context.Background(), host)) })
+	} else {
+		w.NoError(n.Go(func() { w.NoError(host()) }))
+	}
 	arrived.Wait()
 	if n.queueSize != tpool.Unbounded {
 		for range n.queueSize {
@@ -299,5 +322,6 @@ func (w *world) probeSaturation(n *node) {
 		w.ErrorIs(n.TryGo(func() {}), tpool.ErrFull)
 	}
 	close(leave)
+	caller.Wait()
 	w.NoError(n.root.Wait())
 }
