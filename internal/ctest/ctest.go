@@ -103,3 +103,12 @@ func ThreadLocal() int { return int(C.ctest_thread_local()) }
 
 // SwapThreadSpecific gives the thread a value for a pthread key, and reports whether it had one.
 func SwapThreadSpecific() bool { return bool(C.ctest_swap_thread_specific()) }
+
+// Default calls tpool_default.
+func Default() unsafe.Pointer { return unsafe.Pointer(C.tpool_default()) }
+
+// EarlyDefaultVariable, if it is in the environment, makes a C constructor use the default pool.
+const EarlyDefaultVariable = "TPOOL_TEST_EARLY_DEFAULT"
+
+// EarlyDefault returns the pool that the constructor got.
+func EarlyDefault() unsafe.Pointer { return unsafe.Pointer(C.ctest_early_default()) }

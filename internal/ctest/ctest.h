@@ -25,6 +25,9 @@ void ctest_abort(void *state);
 /* Calls the Go function behind a cgo.Handle on a new thread, and joins it. */
 int ctest_on_new_thread(uintptr_t handle);
 
+/* What tpool_default gave a constructor, or NULL if it did not ask. */
+tpool_t *ctest_early_default(void);
+
 void ctest_set_thread_local(int value);
 int ctest_thread_local(void);
 bool ctest_swap_thread_specific(void);

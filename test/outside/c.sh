@@ -45,6 +45,11 @@ gcc -std=c11 "${strict[@]}" -fPIC -shared -pthread -I"$prefix/include" plugin/pl
 gcc -std=c11 "${strict[@]}" -D_GNU_SOURCE -pthread plugin/host.c -ldl -o plugin-host
 expect unloaded ./plugin-host ./plugin.so
 
+echo "and in one that used the default pool, which has to stay"
+gcc -std=c11 "${strict[@]}" -fPIC -shared -pthread -I"$prefix/include" plugin/default.c "$prefix/lib/libtpool.a" -o default.so
+gcc -std=c11 "${strict[@]}" -D_GNU_SOURCE -pthread plugin/default_host.c -ldl -o default-host
+expect "still loaded" ./default-host ./default.so
+
 echo "CMake: shared and static, from a tree that has moved"
 mv "$prefix" moved
 cmake -S consumer -B cmake-build -DCMAKE_PREFIX_PATH="$scratch/moved" >/dev/null
