@@ -240,21 +240,28 @@ static void a_callers_permit_goes_to_queued_work(void) {
     tear_down();
 }
 
+static void block_and_report(UNUSED void *arg) {
+    block(NULL);
+    gate_open(&started);
+}
+
+/* It waits at gates, as a call of the library might find a permit that was left lying. */
 static void a_callers_permit_goes_to_a_returner(void) {
     set_up_shared(1);
-    start(executor, block, NULL);
+    start(executor, block_and_report, NULL);
     struct caller caller;
     start_caller(&caller, hold, &finished);
     gate_pass(&started);
     gate_open(&proceed);
     AWAIT(stats_of(executor).returning == 1);
     gate_open(&finished);
+    gate_pass(&started);
     CHECK_OK(result_of(&caller));
-    CHECK_OK(tpool_wait(executor));
 
-    start(executor, block, NULL); /* and to one that returns after the caller has left */
+    start(executor, block_and_report, NULL); /* and to one that returns after the caller has left */
     CHECK_OK(tpool_do(executor, do_nothing, NULL));
     gate_open(&proceed);
+    gate_pass(&started);
     tear_down();
 }
 
@@ -290,8 +297,10 @@ static void blocked_callers_count_against_max_threads(void) {
     enum { THREADS = 2 };
     executor = root = POOL(.parallelism = 1, .max_threads = THREADS, .any_thread = true);
     struct caller callers[THREADS + 1];
-    for (int i = 0; i <= THREADS; i++) start_caller(&callers[i], block, NULL);
-    AWAIT(stats_of(root).blocked >= 1 && stats_of(root).blocked + stats_of(root).queued == THREADS + 1);
+    for (int i = 0; i <= THREADS; i++) {
+        start_caller(&callers[i], block, NULL);
+        AWAIT(stats_of(root).blocked + (int)stats_of(root).queued == i + 1);
+    }
     linger();
     CHECK(stats_of(root).blocked <= THREADS);
     gate_open_times(&proceed, THREADS + 1);

@@ -293,7 +293,11 @@ func TestWaitingCallersHoldNoThreads(t *testing.T) {
 
 func TestCallersPermitGoesToQueuedWorkAndReturners(t *testing.T) {
 	onEach(t, lendingKinds, oneCaller, func(t *testing.T, ex tpool.Executor) {
-		unblock, ran := park(t, ex), newGate(t)
+		unblock, returned, ran := newGate(t), newGate(t), newGate(t)
+		startTask(t, ex, func() {
+			unblock.passBlocking()
+			returned.open()
+		})
 		inTask(t, ex, nothing)
 		inTask(t, ex, func() {
 			assert.NoError(t, <-async(func() error { return ex.Go(ran.open) }))
@@ -301,9 +305,10 @@ func TestCallersPermitGoesToQueuedWorkAndReturners(t *testing.T) {
 		})
 		receive(t, ran.opened)
 		inTask(t, ex, func() {
-			unblock()
+			unblock.open()
 			awaitStats(t, ex, func(s tpool.Stats) bool { return s.Returning == 1 })
 		})
+		receive(t, returned.opened)
 		requireBalanced(t, ex, 1)
 	})
 }
@@ -330,7 +335,7 @@ func TestBlockedCallersCountAgainstMaxThreads(t *testing.T) {
 	proceed := newGate(t)
 	var inside gauge
 	var finished sync.WaitGroup
-	for range callers {
+	for i := range callers {
 		finished.Go(func() {
 			assert.NoError(t, pool.Do(background, infallible(func() {
 				inside.enter()
@@ -338,8 +343,8 @@ func TestBlockedCallersCountAgainstMaxThreads(t *testing.T) {
 				inside.leave()
 			})))
 		})
+		awaitStats(t, pool, func(s tpool.Stats) bool { return s.Blocked+s.Queued == i+1 })
 	}
-	awaitStats(t, pool, func(s tpool.Stats) bool { return s.Blocked > 0 && s.Blocked+s.Queued == callers })
 	proceed.open()
 	finished.Wait()
 	assert.LessOrEqual(t, inside.highest(), threads)
