@@ -379,8 +379,8 @@ typedef struct {
     uint64_t thread_cap_hits;
     tpool_histogram_t queue_wait;   /* from submit to start, of one task in 256 */
     tpool_histogram_t reclaim_wait; /* of every returner that had to wait */
-    int limit;        /* the parallelism, or a view's n */
-    uint64_t busy_ns; /* for which tasks have held permits; a pool's or lane's is sampled */
+    int limit;                      /* the parallelism, or a view's n */
+    uint64_t busy_ns;               /* for which tasks have held permits; a pool's or lane's is sampled */
 } tpool_stats_t;
 
 int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size);

@@ -23,17 +23,19 @@ func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeBy
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := c.ex.Stats()
+	out <- c.gauge("limit", "Permits of the pool, or slots of the view.", s.Limit)
 	out <- c.gauge("threads", "Threads of the pool or lane.", s.Threads)
 	out <- c.gauge("running_tasks", "Tasks outside blocking sections.", s.Running)
 	out <- c.gauge("blocked_tasks", "Tasks inside blocking sections.", s.Blocked)
 	out <- c.gauge("returning_tasks", "Tasks that wait to get their permits back.", s.Returning)
 	out <- c.gauge("queued_tasks", "Tasks that have not started.", s.Queued)
-	out <- c.counter("completed_tasks_total", "Tasks that ran to their end.", s.Completed)
-	out <- c.counter("cancelled_tasks_total", "Tasks cancelled before their start.", s.Cancelled)
-	out <- c.counter("steals_total", "Steals in the pool.", s.Steals)
-	out <- c.counter("transfers_total", "Permits handed to a task that had to wait for one.", s.Transfers)
-	out <- c.counter("overdrafts_total", "Times that a limit was exceeded to break a deadlock.", s.Overdrafts)
-	out <- c.counter("thread_cap_hits_total", "Times that the pool was denied a thread.", s.ThreadCapHits)
+	out <- c.counter("completed_tasks_total", "Tasks that ran to their end.", float64(s.Completed))
+	out <- c.counter("cancelled_tasks_total", "Tasks cancelled before their start.", float64(s.Cancelled))
+	out <- c.counter("steals_total", "Steals in the pool.", float64(s.Steals))
+	out <- c.counter("transfers_total", "Permits handed to a task that had to wait for one.", float64(s.Transfers))
+	out <- c.counter("overdrafts_total", "Times that a limit was exceeded to break a deadlock.", float64(s.Overdrafts))
+	out <- c.counter("thread_cap_hits_total", "Times that the pool was denied a thread.", float64(s.ThreadCapHits))
+	out <- c.counter("busy_seconds_total", "Time for which tasks have held permits.", s.Busy.Seconds())
 	out <- c.histogram("queue_wait_seconds", "Time from submit to start, of one task in 256.", s.QueueWait)
 	out <- c.histogram("reclaim_wait_seconds", "Time that tasks waited to get their permits back.", s.ReclaimWait)
 }
@@ -48,9 +50,9 @@ func (c collector) gauge(name, help string, value int) prometheus.Metric {
 	return orInvalid(desc, metric, err)
 }
 
-func (c collector) counter(name, help string, value uint64) prometheus.Metric {
+func (c collector) counter(name, help string, value float64) prometheus.Metric {
 	desc := c.describe(name, help)
-	metric, err := prometheus.NewConstMetric(desc, prometheus.CounterValue, float64(value))
+	metric, err := prometheus.NewConstMetric(desc, prometheus.CounterValue, value)
 	return orInvalid(desc, metric, err)
 }
 

@@ -4,7 +4,6 @@ enum {
     FIRST_RING = 8,
     KEPT_RING = 4096, /* an empty queue keeps a ring up to this size */
     MIN_SHARE = 32,   /* entries that move to a deque at once, if there are as many */
-    MAX_SHARE = 256,
 };
 
 bool tp_queue_grow(struct queue *queue, uint64_t extra) {

@@ -15,6 +15,8 @@ enum {
     ENTRY_WORDS = 4,
 };
 
+enum { MAX_SHARE = 256 }; /* entries that move from a queue to a deque at once */
+
 /* A task as queues and deques hold it. A task whose fn is NULL is the host's, and its arg is the host's handle. */
 struct entry {
     union {

@@ -2,7 +2,6 @@
 #ifndef TP_BLOCK_H
 #define TP_BLOCK_H
 
-#include "../base/spin.h"
 #include "state.h"
 
 /* Own. */
@@ -11,7 +10,6 @@ struct worker_block {
     bool suspended;                  /* it gave up its permit for the wait that it is in */
     _Atomic uint64_t returns;        /* from sections and waits */
     _Atomic(const char *) waits_for; /* for the dump */
-    struct spin_record wait_spin;
 };
 
 /* The two ends of an outermost blocking section. Neither is for a lane. */

@@ -17,7 +17,9 @@ static bool any_forker(struct pool *pool, bool (*visit)(struct worker *, void *)
     return false;
 }
 
-static bool may_have_fork(struct worker *worker) { return forks_exhausted(&worker->fork) || forks_offered(&worker->fork); }
+static bool may_have_fork(struct worker *worker) {
+    return forks_exhausted(&worker->fork) || forks_offered(&worker->fork);
+}
 
 /* Private forks count as the pool's own, as only a searcher forces them out. */
 static bool note_forks(struct worker *worker, void *pool_has_some) {
@@ -67,7 +69,8 @@ static struct worker *first_of(struct link *line) { return container_of(line->ne
 
 /* wants is what the executor's own account may have. */
 static struct claim claim_of(tpool_t *executor, unsigned wants) {
-    bool fresh = !(wants & WANTS_RETURN) || (wants & WANTS_START && executor->claim.returns_in_a_row >= RETURNS_PER_FRESH_START);
+    bool fresh =
+        !(wants & WANTS_RETURN) || (wants & WANTS_START && executor->claim.returns_in_a_row >= RETURNS_PER_FRESH_START);
     return (struct claim){executor, &executor->share.own, fresh ? NULL : first_of(&executor->line.returners)};
 }
 
@@ -146,7 +149,8 @@ bool tp_claim_take(tpool_t *view, struct worker *worker, struct work *work) {
     view->claim.forks_next = !view->claim.forks_next;
     work->kind = WORK_ENTRY;
     bool found = (view->claim.forks_next && take_fork_of(view, worker, work)) ||
-                 (!list_linked(&view->view.held_back) && tp_queue_pop(&view->queue, &work->entry)) || take_fork_of(view, worker, work);
+                 (!list_linked(&view->view.held_back) && tp_queue_pop(&view->queue, &work->entry)) ||
+                 take_fork_of(view, worker, work);
     if (!found) {
         tp_view_review(view);
         return false;

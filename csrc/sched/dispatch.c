@@ -36,8 +36,10 @@ static bool start_fresh(struct claim claim, int cpu) {
         return false;
     }
     struct entry ticket;
-    bool is_turn = pool->config.any_thread && !(is_view(executor) ? executor->view.has_more && !executor->claim.forks_next : tp_has_stranded_work(pool)) &&
-                   tp_turn_take(executor, &ticket);
+    bool is_turn =
+        pool->config.any_thread &&
+        !(is_view(executor) ? executor->view.has_more && !executor->claim.forks_next : tp_has_stranded_work(pool)) &&
+        tp_turn_take(executor, &ticket);
     struct worker *worker = is_turn ? NULL : find_sleeper(pool, cpu, spare_permits(pool));
     if (!is_turn && !worker) return false;
     tp_claim_granted(claim);
@@ -70,7 +72,8 @@ static bool dispatch_overdue_returners(struct pool *pool) {
     list_each (node, &pool->line.returners) {
         struct worker *returner = container_of(node, struct worker, line.place.link);
         if (!returner->line.place.overdue) continue;
-        if ((!tp_permit_spare(pool) && returner->line.place.overdue != OVERDUE_PERMIT) || !have_free_permit(pool)) return true;
+        if ((!tp_permit_spare(pool) && returner->line.place.overdue != OVERDUE_PERMIT) || !have_free_permit(pool))
+            return true;
         tp_line_grant(returner);
     }
     return false;
@@ -100,7 +103,8 @@ static void hand_over_in_place(struct pool *pool, int cpu) {
     if (claim.executor == executor) start_fresh(claim, cpu);
 }
 
-/* Grants the claims in order, for as long as a returner has one. true if the next is a returner's that lacks a permit. */
+/* Grants the claims in order, for as long as a returner has one. true if the next is a returner's that lacks a permit.
+ */
 static bool dispatch_returners(struct pool *pool, int cpu) {
     for (unsigned wants = WANTS_ANY; tp_share_wants(&pool->root) & WANTS_RETURN;) {
         bool spare = tp_permit_spare(pool);
@@ -109,7 +113,8 @@ static bool dispatch_returners(struct pool *pool, int cpu) {
         if (!spare) return claim.returner || (claim.executor == &pool->root && claim.account->wants & WANTS_RETURN);
         if (claim.returner && !grant(claim)) return true;
         /* A searcher is about to take the fresh work, if no thread can be woken for it. */
-        if (!claim.returner && (atomic_load(&pool->idle.searchers) > 0 || !start_fresh(claim, cpu))) wants = WANTS_RETURN;
+        if (!claim.returner && (atomic_load(&pool->idle.searchers) > 0 || !start_fresh(claim, cpu)))
+            wants = WANTS_RETURN;
     }
     return false;
 }
@@ -183,7 +188,8 @@ static void dispatch_queued(struct pool *pool, int cpu) {
         struct claim claim = tp_next_claim(pool, WANTS_START);
         if (!claim.executor || !tp_permit_spare(pool) || !start_fresh(claim, cpu)) break;
     }
-    if (pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP && (load_relaxed(&pool->root.admission.closed) || tp_survey(pool)))
+    if (pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP &&
+        (load_relaxed(&pool->root.admission.closed) || tp_survey(pool)))
         tp_event_loop_wake(pool);
     update_wakeable(pool);
 }
@@ -207,7 +213,8 @@ static void nudge_if_due(struct pool *pool, bool permit_wanted) {
     bool contested = pool->share.contested > 0;
     set_hint(&dispatch->contested, contested);
     if (dispatch->arrivals_seen != pool->view.arrivals && (contested || permit_wanted)) nudge(pool, contested);
-    bool may_be = pool->share.crowded > 0 && held_without_lease(pool) >= limit_of(&pool->root) && load_relaxed(&pool->idle.searchers) == 0;
+    bool may_be = pool->share.crowded > 0 && held_without_lease(pool) >= limit_of(&pool->root) &&
+                  load_relaxed(&pool->idle.searchers) == 0;
     if (dispatch->slicing || !(may_be || (contested && held(pool) > 0))) return;
     dispatch->slicing = true;
     tp_helper_schedule(pool->thread.helper, &dispatch->slicer, tp_locked_now(pool) + SLICE_NS);

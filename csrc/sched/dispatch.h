@@ -13,8 +13,8 @@ struct pool_dispatch {
     _Atomic bool wakeable;                           /* new work could get a permit and a thread */
     _Atomic bool cpus_filled;                        /* there is a holder for every CPU */
     _Atomic(const struct worker *) wakeable_but_for; /* the seat whose lease alone makes it wakeable, or NULL */
-    _Atomic bool contested; /* work of one executor waits while another's runs or waits */
-    _Atomic uint32_t nudges; /* changes when started work should see whether to make way */
+    _Atomic bool contested;                          /* work of one executor waits while another's runs or waits */
+    _Atomic uint32_t nudges;                         /* changes when started work should see whether to make way */
 
     /* Under the pool lock. */
     alignas(TP_LINE) struct chore slicer;

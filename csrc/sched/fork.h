@@ -78,8 +78,12 @@ struct fork *tp_fork_peek(struct worker *victim);
 struct work tp_fork_take(struct worker *victim, struct worker *thief);
 void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index);
 
-/* Thief, with the pool lock held: offers a stolen fork again. false if the owner waits for it, or a newer one is stolen. */
+/* Thief, with the pool lock held: offers a stolen fork again. false if the owner waits for it, or a newer one is
+ * stolen. */
 bool tp_fork_give_back(struct worker *thief, struct worker *victim, size_t index);
+
+/* Owner. */
+static inline const struct fork *fork_at(const struct forks *forks, size_t index) { return &forks->stack[index]; }
 
 /* Anyone: whether there may be a fork to steal. With top at split, a private one could be in the
  * owner's store buffer, so the answer is yes until tp_forks_force has settled it. */

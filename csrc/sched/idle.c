@@ -57,6 +57,11 @@ bool tp_pool_is_idle(struct pool *pool) {
 
 void tp_await_idle(struct pool *pool) { set_hint(&pool->idle.awaited, true); }
 
+bool tp_notify_idle(struct pool *pool, tpool_notice_t *notice, bool armed) {
+    if (armed) tp_await_idle(pool);
+    return notices_set(&pool->idle.waiters, notice, armed);
+}
+
 void tp_notice_idle(struct pool *pool) {
     if (!load_relaxed(&pool->idle.awaited) || !tp_pool_is_idle(pool)) return;
     notices_trip_all(&pool->idle.waiters, tp_due(pool));

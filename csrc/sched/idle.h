@@ -45,6 +45,9 @@ bool tp_pool_is_idle(struct pool *pool);
 void tp_await_idle(struct pool *pool);
 void tp_notice_idle(struct pool *pool);
 
+/* Arms or disarms a waiter's notice, as notices_set does. */
+bool tp_notify_idle(struct pool *pool, tpool_notice_t *notice, bool armed);
+
 /* A lane with an event loop keeps its permit while it is there. Entering fails once the lane has drained. */
 bool tp_event_loop_enter(struct pool *pool);
 void tp_event_loop_wake(struct pool *pool);

@@ -129,7 +129,9 @@ void tp_line_review(struct pool *pool) {
     list_each (node, &pool->line.returners) {
         struct worker *returner = container_of(node, struct worker, line.place.link);
         struct place_in_line *place = &returner->line.place;
-        place->overdue = returner->line.suspended && tp_watch_rescues(returner) ? OVERDUE_PERMIT : tp_watch_assess(pool, lacked_by(returner), place->since);
+        place->overdue = returner->line.suspended && tp_watch_rescues(returner)
+                             ? OVERDUE_PERMIT
+                             : tp_watch_assess(pool, lacked_by(returner), place->since);
         pool->line.any_overdue |= place->overdue != OVERDUE_NO;
     }
     list_each (node, &pool->line.awaited) {

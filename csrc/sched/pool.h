@@ -27,6 +27,7 @@
 #include "seat.h"
 #include "share.h"
 #include "state.h"
+#include "steal.h"
 #include "thread.h"
 #include "turn.h"
 #include "view.h"
@@ -81,6 +82,7 @@ struct worker {
     struct worker_count count;
     struct worker_idle idle;
     struct worker_search search;
+    struct worker_steal steal;
     struct worker_doze doze;
     struct worker_block block;
     struct worker_state state;
@@ -89,6 +91,9 @@ struct worker {
     struct worker_thread thread;
     struct worker_cycle cycle;
     struct worker_inbox inbox;
+    struct worker_wait {
+        struct spin_record spin;
+    } wait;
 };
 
 /* The threads and permits behind a root executor. */
@@ -180,10 +185,14 @@ static inline bool in_hook_of(const tpool_t *executor) {
 }
 
 /* The executor whose slots the worker holds or wants. */
-static inline tpool_t *home_of(const struct worker *worker) { return worker->view.current ? worker->view.current : &worker->pool->root; }
+static inline tpool_t *home_of(const struct worker *worker) {
+    return worker->view.current ? worker->view.current : &worker->pool->root;
+}
 
 /* The innermost executor whose running slot a worker without a permit lacks. */
-static inline tpool_t *lacked_by(const struct worker *worker) { return worker->view.lent ? worker->view.lent : home_of(worker); }
+static inline tpool_t *lacked_by(const struct worker *worker) {
+    return worker->view.lent ? worker->view.lent : home_of(worker);
+}
 
 /* Changes at each of a worker's boundaries, and when it gets its permit back. */
 static inline uint64_t progress_of(const struct worker *worker) {

@@ -74,7 +74,8 @@ bool tp_begin(struct worker *worker, tpool_t *executor, struct work *work) {
     bool plain = work->kind == WORK_ENTRY && work->entry.flags <= ENTRY_OUTSIDE && !worker->job.group &&
                  !load_relaxed(&executor->admission.cancelling);
     if (unlikely(!plain) && !prepare(worker, executor, work)) return false;
-    if (work->entry.flags & ENTRY_OUTSIDE) tp_free_place(worker, plain || !worker->run.ending.group ? executor : worker->run.ending.group->executor);
+    if (work->entry.flags & ENTRY_OUTSIDE)
+        tp_free_place(worker, plain || !worker->run.ending.group ? executor : worker->run.ending.group->executor);
     set_executor(worker, executor);
     tp_trace(worker, TRACE_TASK_BEGIN);
     return true;

@@ -117,14 +117,16 @@ static bool from_fair_turn(struct worker *worker, struct work *work) {
     struct permit *permit = worker->permit;
     struct pool *pool = worker->pool;
     if (permit->search.until_fair_turn > 0) return false;
+    int64_t last_turn_at = worker->search.fair_turn_at;
     unsigned turn = begin_fair_turn(worker);
     if (pool->config.wake) return from_event_loop(worker, work);
+    if (!worker->search.has_short_tasks) tp_steal_stuck_shares(worker, last_turn_at);
+    if (turn != 0 && tp_steal_from_blocked(worker, work)) return true;
     uint64_t spawned = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
     if (turn == 0) {
         permit->search.spawned_at_round = spawned;
         return from_others(worker, work);
     }
-    if (load_relaxed(&pool->fork.any_blocked) && from_others(worker, work)) return true;
     /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
     if (spawned == permit->search.spawned_at_round) return false;
     struct queue *queue = &pool->root.queue;
@@ -179,7 +181,8 @@ static bool find_work(struct worker *worker, struct work *work) {
     if (must_yield(worker) && !worker->search.just_woken) return false;
     if (tp_take_broadcast(worker, work) || from_views_first(worker, work)) return true;
     if (must_yield(worker) && !worker->search.just_woken) return false;
-    return from_fair_turn(worker, work) || from_anywhere(worker, work) || from_spinning(worker, work) || from_last_look(worker, work);
+    return from_fair_turn(worker, work) || from_anywhere(worker, work) || from_spinning(worker, work) ||
+           from_last_look(worker, work);
 }
 
 static TP_SLOW bool search(struct worker *worker, struct work *work) {

@@ -1,4 +1,4 @@
-/* Where a worker looks for work, in what order, and for how long. steal.c has its part of this. */
+/* Where a worker looks for work, in what order, and for how long. */
 #ifndef TP_SEARCH_H
 #define TP_SEARCH_H
 
@@ -20,17 +20,10 @@ struct worker_search {
     int64_t fair_turn_at;
     uint64_t pushed_seen;
     uint32_t random;
-    int unwatched_steals;
     struct spin_record spin;
 };
 
 /* Gets the next piece of work, sleeping until there is one. false if the thread must stop. */
 bool tp_next_work(struct worker *worker, struct work *work);
-
-/* One pass over every victim, from the one at start on. With force, private forks too. */
-bool tp_steal(struct worker *thief, struct work *work, uint32_t start, bool force);
-
-/* Takes the oldest entry of a permit's deque, trying until the deque is seen empty. */
-bool tp_steal_entry(struct permit *permit, struct entry *entry);
 
 #endif

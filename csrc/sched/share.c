@@ -6,7 +6,7 @@ enum { OUTRANKED_SHARE = 40 }; /* the lower priorities get one part in so many *
 #define MOST_OVERPAID_NS TP_SECOND
 
 #define each_rank(rank, parent)                                                                                        \
-    for (struct rank * (rank) = rank_at((parent)->share.ranks.next); &(rank)->link != &(parent)->share.ranks;         \
+    for (struct rank * (rank) = rank_at((parent)->share.ranks.next); &(rank)->link != &(parent)->share.ranks;          \
          (rank) = rank_at((rank)->link.next))
 
 static struct rank *rank_at(const struct link *link) { return container_of(link, struct rank, link); }
@@ -30,7 +30,7 @@ static struct rank *add_rank(struct rank *rank, int priority, struct link *befor
 }
 
 static struct rank *find_rank(tpool_t *parent, int priority) {
-    each_rank (rank, parent) {
+    each_rank(rank, parent) {
         if (rank->priority == priority) return rank;
         if (rank->priority < priority) return add_rank(malloc(sizeof *rank), priority, &rank->link);
     }
@@ -66,7 +66,7 @@ void tp_share_pair(tpool_t *view, tpool_t *proxy) {
 static void advance_outranked(tpool_t *parent, int64_t ns) {
     int above = 0, above_last_waiter = 0, below_first_waiter = 0, active_ranks = 0;
     bool waiter_seen = false;
-    each_rank (rank, parent) {
+    each_rank(rank, parent) {
         if (waiter_seen) below_first_waiter += rank->running;
         if (is_ready(rank)) above_last_waiter = above;
         waiter_seen |= is_ready(rank);
@@ -88,7 +88,7 @@ static void advance_clocks(tpool_t *parent) {
     share->advanced_at = now;
     if (share->active == 0) share->owed_ns = 0;
     if (share->active == 0 || ns == 0) return;
-    each_rank (rank, parent) {
+    each_rank(rank, parent) {
         share->busy_ns += ns * rank->running;
         if (rank->active > 1 && is_ready(rank)) rank->clock += ns;
     }
@@ -187,7 +187,7 @@ struct account *tp_share_next(tpool_t *parent, unsigned wants) {
     if (!(tp_share_wants(parent) & wants)) return NULL;
     advance_clocks(parent);
     struct account *first = NULL, *outranked = NULL;
-    each_rank (rank, parent) {
+    each_rank(rank, parent) {
         struct account *next = next_of_rank(rank, wants);
         if (next && first && (!outranked || rank->served < outranked->rank->served)) outranked = next;
         if (!first) first = next;

@@ -54,6 +54,10 @@ int64_t tp_locked_now(struct pool *pool) {
 
 void tp_note_time(struct worker *worker, int64_t now) { store_relaxed(&worker->state.since, now); }
 
+struct latch *tp_latch_of(struct worker *worker) {
+    return &worker->state.latch;
+}
+
 bool tp_sleep(struct worker *worker, int64_t deadline) {
     return tp_latch_wait(&worker->state.latch, worker->thread.host_handle, deadline);
 }

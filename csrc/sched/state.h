@@ -59,6 +59,8 @@ int64_t tp_locked_now(struct pool *pool);
 
 void tp_note_time(struct worker *worker, int64_t now);
 
+struct latch *tp_latch_of(struct worker *worker);
+
 /* Sleeps on the calling worker's latch; false at the deadline. */
 bool tp_sleep(struct worker *worker, int64_t deadline);
 

@@ -1,4 +1,3 @@
-/* Taking work from other permits and workers. */
 #include "pool.h"
 
 #define FLEETING_NS TP_MICROSECOND
@@ -16,17 +15,40 @@ bool tp_steal_entry(struct permit *permit, struct entry *entry) {
     return outcome == STEAL_TAKEN;
 }
 
-/* Moves more of the victim's entries to the thief's deque, and returns how many. */
-static int64_t steal_in_bulk(struct worker *thief, struct permit *victim) {
+static void take_along(struct worker *thief, int64_t staged) {
+    deque_publish(&thief->permit->deque, staged);
+    tp_count_held(thief->permit, COUNT_STEALS, (uint64_t)staged);
+    tp_wake_for_work(thief->pool); /* they were out of sight meanwhile */
+}
+
+/* Moves more of the victim's entries to the thief's deque. */
+static void steal_in_bulk(struct worker *thief, struct permit *victim) {
     struct deque *own = &thief->permit->deque;
     int64_t wanted = TP_MIN(deque_size(&victim->deque) / 2, BULK_STEAL);
-    if (wanted == 0 || !thief->search.has_short_tasks || !deque_reserve(own, ENTRY_WORDS, wanted)) return 0;
+    if (wanted == 0 || !thief->search.has_short_tasks || !deque_reserve(own, ENTRY_WORDS, wanted)) return;
     int64_t moved = 0;
     for (struct entry entry; moved < wanted && tp_steal_entry(victim, &entry); moved++)
         deque_stage(own, ENTRY_WORDS, moved, entry.words);
-    deque_publish(own, moved);
-    tp_wake_for_work(thief->pool); /* they were out of sight meanwhile */
-    return moved;
+    take_along(thief, moved);
+}
+
+/* A share of the queue lies newest first, so it ends up here in the same order. */
+void tp_steal_stuck_shares(struct worker *thief, int64_t since) {
+    struct deque *own = &thief->permit->deque;
+    each_permit (permit, thief->pool) {
+        const struct worker *holder = load_acquire(&permit->holder);
+        if (holder == thief || deque_size(&permit->deque) == 0 ||
+            (holder && load_relaxed(&holder->state.since) >= since))
+            continue;
+        int64_t wanted = TP_MIN(deque_size(&permit->deque), MAX_SHARE);
+        if (wanted <= 0 || !deque_reserve(own, ENTRY_WORDS, wanted)) continue;
+        int64_t moved = 0;
+        for (struct entry entry; moved < wanted && tp_steal_entry(permit, &entry);) {
+            deque_stage(own, ENTRY_WORDS, moved++, entry.words);
+            if (!(entry.flags & (ENTRY_OUTSIDE | ENTRY_TICKET))) break; /* a task's children are better off with it */
+        }
+        take_along(thief, moved);
+    }
 }
 
 /* Takes the victim's oldest fork. One in a view needs its slots, and so the pool lock; without that, *in_view tells. */
@@ -45,11 +67,11 @@ static bool take_fork(struct worker *thief, struct worker *victim, struct work *
 /* An outermost join may be over sooner than its second half could travel to another CPU and back,
  * so the thief watches it for about that long first. */
 static bool is_fleeting(struct worker *thief, struct permit *permit, struct worker *victim) {
-    if (load_relaxed(&victim->fork.top) > 0 || thief->search.unwatched_steals-- > 0) return false;
+    if (load_relaxed(&victim->fork.top) > 0 || thief->steal.unwatched-- > 0) return false;
     uint64_t joins = load_relaxed(&permit->count.of[COUNT_JOINS]);
     for (int64_t until = tp_now() + FLEETING_NS; tp_now() < until;) tp_cpu_relax();
     bool fleeting = load_relaxed(&permit->count.of[COUNT_JOINS]) != joins;
-    thief->search.unwatched_steals = fleeting ? 0 : UNWATCHED_STEALS;
+    thief->steal.unwatched = fleeting ? 0 : UNWATCHED_STEALS;
     return fleeting;
 }
 
@@ -68,7 +90,7 @@ static bool steal_fork(struct worker *thief, struct permit *permit, struct work 
     return stolen;
 }
 
-static bool steal_from_blocked(struct worker *thief, struct work *work) {
+bool tp_steal_from_blocked(struct worker *thief, struct work *work) {
     struct pool *pool = thief->pool;
     if (!atomic_load(&pool->fork.any_blocked)) return false;
     bool stolen = false;
@@ -92,12 +114,12 @@ bool tp_steal(struct worker *thief, struct work *work, uint32_t start, bool forc
         if (permit == thief->permit) continue;
         if (tp_steal_entry(permit, &work->entry)) {
             /* A fair turn takes just one, or the entries would only wait here instead. */
-            int64_t more = deque_size(&thief->permit->deque) == 0 ? steal_in_bulk(thief, permit) : 0;
-            tp_count_held(thief->permit, COUNT_STEALS, 1 + (uint64_t)more);
+            if (deque_size(&thief->permit->deque) == 0) steal_in_bulk(thief, permit);
+            tp_count_held(thief->permit, COUNT_STEALS, 1);
             tp_trace(thief, TRACE_STEAL);
             return true;
         }
         if (steal_fork(thief, permit, work, force)) return true;
     }
-    return steal_from_blocked(thief, work);
+    return tp_steal_from_blocked(thief, work);
 }

@@ -140,6 +140,10 @@ void tp_thread_gone(struct worker *worker, int error) {
     if (tp_threads(pool) == 0) notices_trip_all(&pool->thread.watchers, tp_due(pool));
 }
 
+bool tp_threads_notify(struct pool *pool, tpool_notice_t *notice, bool armed) {
+    return notices_set(&pool->thread.watchers, notice, armed);
+}
+
 bool tp_become_zombie(struct pool *pool, pthread_t *before) {
     bool had_zombie = pool->thread.has_zombie;
     *before = pool->thread.zombie;

@@ -25,4 +25,6 @@ static bool is_turn(const struct entry *entry, tpool_group_t *unused) {
     return entry->flags & ENTRY_TURN;
 }
 
-bool tp_turn_take(tpool_t *executor, struct entry *ticket) { return tp_queue_pop_if(&executor->queue, ticket, is_turn, NULL); }
+bool tp_turn_take(tpool_t *executor, struct entry *ticket) {
+    return tp_queue_pop_if(&executor->queue, ticket, is_turn, NULL);
+}

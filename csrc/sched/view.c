@@ -100,6 +100,10 @@ void tp_view_add_load(tpool_t *view, int change) {
     }
 }
 
+bool tp_view_notify_idle(tpool_t *view, tpool_notice_t *notice, bool armed) {
+    return notices_set(&view->view.idle, notice, armed);
+}
+
 /* ---- Wants ---- */
 
 static void end_stays(struct pool *pool) {
@@ -142,7 +146,8 @@ static void update_readiness(tpool_t *executor) {
     list_include(&pool->view.held_back, &executor->view.held_back, held_back);
     /* With no view at work there is nothing to share out, and the pool's own work needs no announcing. */
     bool starts = ((queued && !held_back) || executor->view.has_more) && (is_view(executor) || executor->view.load > 0);
-    tp_share_want(executor, &executor->share.own, (starts ? WANTS_START : 0) | (load_relaxed(&executor->view.returners) ? WANTS_RETURN : 0));
+    tp_share_want(executor, &executor->share.own,
+                  (starts ? WANTS_START : 0) | (load_relaxed(&executor->view.returners) ? WANTS_RETURN : 0));
     each_view (level, executor) {
         tp_share_want(level->parent, &level->share.with_parent,
                       (tp_share_wants(level) & tp_view_lets_pass(level)) | (level->view.suspended ? WANTS_RETURN : 0));

@@ -23,10 +23,10 @@ struct executor_view {
 
     alignas(TP_LINE) struct link children;
     struct link sibling;
-    _Atomic(tpool_t *) proxy; /* see work/views.c; it has one handle, which is this view's */
-    _Atomic int returners;    /* of its own tasks */
-    int suspended;            /* tasks at or below here that have kept their slots up to this one */
-    bool has_more;            /* work that is in no queue was seen: forks, or for the pool, deques too */
+    _Atomic(tpool_t *) proxy;          /* see work/views.c; it has one handle, which is this view's */
+    _Atomic int returners;             /* of its own tasks */
+    int suspended;                     /* tasks at or below here that have kept their slots up to this one */
+    bool has_more;                     /* work that is in no queue was seen: forks, or for the pool, deques too */
     struct link held_back;             /* in the pool's */
     int used;                          /* slots */
     int started;                       /* unfinished tasks of this very view */
@@ -37,11 +37,11 @@ struct executor_view {
 };
 
 struct pool_view {
-    _Atomic bool any_ready; /* a view wants a permit, and has the slots for it */
+    _Atomic bool any_ready;  /* a view wants a permit, and has the slots for it */
     _Atomic bool any_ranked; /* a view has been given a priority or a weight */
-    _Atomic uint32_t epoch; /* odd; changes when a worker that stays in one view should look around */
-    uint32_t arrivals;      /* counts the changes that started work should look at too */
-    struct link held_back;  /* views that must leave the last threads to others */
+    _Atomic uint32_t epoch;  /* odd; changes when a worker that stays in one view should look around */
+    uint32_t arrivals;       /* counts the changes that started work should look at too */
+    struct link held_back;   /* views that must leave the last threads to others */
 };
 
 struct worker_view {
@@ -69,7 +69,8 @@ void tp_slots_take(struct worker *worker, tpool_t *view, enum slots which);
 /* Gives back slots of the current view. With the in-flight ones the worker leaves it, and the unlock may free it. */
 void tp_slots_give(struct worker *worker, enum slots which);
 
-/* Gives back the running slots of from, the worker's executor or one above, and of all above that; and takes them again. */
+/* Gives back the running slots of from, the worker's executor or one above, and of all above that; and takes them
+ * again. */
 void tp_slots_lend(struct worker *worker, tpool_t *from);
 void tp_slots_regain(struct worker *worker);
 
@@ -88,6 +89,9 @@ void tp_view_review(tpool_t *executor);
 
 /* Keeps a view in memory, and from being idle, between a change of +1 and one of -1. */
 void tp_view_add_load(tpool_t *view, int change);
+
+/* Arms or disarms a notice for the view's being idle, as notices_set does. */
+bool tp_view_notify_idle(tpool_t *view, tpool_notice_t *notice, bool armed);
 
 /* Lets held-back views go on, if the pool has threads again. */
 void tp_views_release_held(struct pool *pool);

@@ -23,7 +23,9 @@ void tp_watch_start(struct pool *pool, int64_t now) {
     tp_helper_schedule(pool->thread.helper, &pool->watch.chore, pool->watch.due);
 }
 
-static int64_t cpu_time_of(const struct worker *worker) { return tp_read_clock(load_relaxed(&worker->thread.cpu_clock)); }
+static int64_t cpu_time_of(const struct worker *worker) {
+    return tp_read_clock(load_relaxed(&worker->thread.cpu_clock));
+}
 
 /* A holder stalls while it reaches no boundary, gives up no permit and uses next to no CPU. */
 void tp_watch_sample(struct pool *pool, int64_t now) {
@@ -86,7 +88,8 @@ enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since) {
 
 bool tp_watch_rescues(struct worker *suspended) {
     struct pool *pool = suspended->pool;
-    if (pool->watch.overdrawn_at == pool->watch.sampled_at || spare_permits(pool) <= -limit_of(&pool->root)) return false;
+    if (pool->watch.overdrawn_at == pool->watch.sampled_at || spare_permits(pool) <= -limit_of(&pool->root))
+        return false;
     each_permit (permit, pool) {
         const struct worker *holder = load_relaxed(&permit->holder);
         if (!holder || !executor_of(holder) || holder->watch.last.stalled_ns < SUSPENDED_DELAY_NS) continue;
@@ -102,8 +105,9 @@ bool tp_watch_rescues(struct worker *suspended) {
 bool tp_watch_shields(struct worker *worker) {
     struct worker_watch *watch = &worker->watch;
     const struct worker *sleeper = watch->sleeper;
-    if (sleeper && (watch->rescued_in != load_relaxed(&worker->run.serial) || sleeper->state.now != HOLDING ||
-                    progress_of(sleeper) != watch->sleepers.progress || cpu_time_of(sleeper) - watch->sleepers.cpu_ns > SLICE_NS))
+    if (sleeper &&
+        (watch->rescued_in != load_relaxed(&worker->run.serial) || sleeper->state.now != HOLDING ||
+         progress_of(sleeper) != watch->sleepers.progress || cpu_time_of(sleeper) - watch->sleepers.cpu_ns > SLICE_NS))
         watch->sleeper = NULL;
     return watch->sleeper;
 }

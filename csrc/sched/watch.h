@@ -12,7 +12,7 @@ enum overdue { OVERDUE_NO, OVERDUE_SLOTS, OVERDUE_PERMIT };
 
 struct pool_watch {
     struct chore chore;
-    int64_t due; /* of the next look; 0 if there is none */
+    int64_t due;      /* of the next look; 0 if there is none */
     int64_t delay_ns; /* for which a waiter waits behind stalled holders */
     int64_t sampled_at, overdrawn_at;
 };

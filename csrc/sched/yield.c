@@ -54,7 +54,8 @@ static bool own_work_waits(struct worker *worker) {
     tpool_t *own = executor_of(worker);
     if (load_relaxed(&pool->dispatch.yield_wanted)) return true;
     if (is_view(own)) return load_relaxed(&own->view.announced) || load_relaxed(&own->view.returners) > 0;
-    return !load_relaxed(&pool->dispatch.wakeable) && (queue_length(&own->queue) > 0 || deque_size(&worker->permit->deque) > 0);
+    return !load_relaxed(&pool->dispatch.wakeable) &&
+           (queue_length(&own->queue) > 0 || deque_size(&worker->permit->deque) > 0);
 }
 
 /* Tasks of one executor take turns by the slice, or each yield would cost a switch of threads. */

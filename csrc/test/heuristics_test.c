@@ -101,6 +101,7 @@ static void a_submitter_waits_for_one_place_of_a_small_queue(void) {
 /* ---- Stealing ---- */
 
 static void begin_join(void) {
+    runner->run.executor = root;
     CHECK(tp_forks_reserve(runner));
     tp_join_fork(runner, 0, do_nothing, NULL);
 }

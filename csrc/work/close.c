@@ -11,10 +11,11 @@ static bool has_stopped(tpool_t *pool) { return pool->pool->idle.drained && tp_t
 static bool is_configured(tpool_t *pool) { return pool->pool->thread.unconfigured == 0; }
 static bool has_started(tpool_t *pool) { return pool->pool->thread.unstarted == 0; }
 
-static struct notices *waiters_of(const struct wait *wait) {
-    struct pool *pool = wait->executor->pool;
-    if (wait->reached != is_idle) return &pool->thread.watchers;
-    return is_view(wait->executor) ? &wait->executor->view.idle : &pool->idle.waiters;
+static bool set_notice(struct wait *wait, bool armed) {
+    tpool_t *executor = wait->executor;
+    if (wait->reached != is_idle) return tp_threads_notify(executor->pool, &wait->notice, armed);
+    if (is_view(executor)) return tp_view_notify_idle(executor, &wait->notice, armed);
+    return tp_notify_idle(executor->pool, &wait->notice, armed);
 }
 
 /* Idleness may be over again by the time that its waiter looks. */
@@ -31,9 +32,7 @@ static bool is_reached(struct wait *wait) {
 static bool enlist_in_pool(struct wait *wait) {
     struct pool *pool = wait->executor->pool;
     tp_pool_lock(pool);
-    bool enlisted = !wait->reached(wait->executor);
-    if (enlisted) notices_arm(waiters_of(wait), &wait->notice);
-    if (enlisted && waiters_of(wait) == &pool->idle.waiters) tp_await_idle(pool);
+    bool enlisted = !wait->reached(wait->executor) && set_notice(wait, true);
     tp_dispatch_unlock(pool);
     wait->woken = !enlisted;
     return enlisted;
@@ -41,7 +40,7 @@ static bool enlist_in_pool(struct wait *wait) {
 
 static bool withdraw_from_pool(struct wait *wait) {
     tp_pool_lock(wait->executor->pool);
-    bool disarmed = notices_disarm(waiters_of(wait), &wait->notice);
+    bool disarmed = set_notice(wait, false);
     tp_pool_unlock(wait->executor->pool);
     return disarmed;
 }

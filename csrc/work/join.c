@@ -29,8 +29,8 @@ bool tp_join_take_back(struct worker *worker, size_t index) {
 /* ---- Waiting for a thief ---- */
 
 static size_t newest_fork(const struct worker *worker) { return load_relaxed(&worker->fork.bottom) - 1; }
-static struct fork *awaited_fork(const struct wait *wait) {
-    return &wait->worker->fork.stack[newest_fork(wait->worker)];
+static const struct fork *awaited_fork(const struct wait *wait) {
+    return fork_at(&wait->worker->fork, newest_fork(wait->worker));
 }
 static bool fork_is_done(struct wait *wait) { return load_acquire(&awaited_fork(wait)->done); }
 static bool fork_is_near(struct wait *wait) { return wait != NULL; }

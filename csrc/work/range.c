@@ -92,7 +92,12 @@ bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner, bool invited) {
     if (is_stopped(loop) || find_part(loop, part) < 0) return false;
     int number = loop->max_runners ? __atomic_fetch_add(&loop->runners, 1, __ATOMIC_ACQUIRE) : 0;
     if (number > 0 && number >= loop->max_runners) return false;
-    *runner = (tp_runner_t){.size = 1, .quick = 1, .number = number, .part = part, .invited = invited, .nudges = (const uint32_t *)&tp_self->pool->dispatch.nudges};
+    *runner = (tp_runner_t){.size = 1,
+                            .quick = 1,
+                            .number = number,
+                            .part = part,
+                            .invited = invited,
+                            .nudges = (const uint32_t *)&tp_self->pool->dispatch.nudges};
     for (int left = loop->part_count; left > 0 && !(runner->owns = take_over(&loop->parts[runner->part])); left--)
         runner->part = next_part(loop, runner->part);
     return true;

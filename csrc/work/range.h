@@ -36,7 +36,7 @@ typedef struct {
     int64_t timed_from;
     uint32_t claimed, size, quick; /* in units: the last chunk, the next, and what is too quick to split */
     int number;
-    int part; /* its own, or else the one to look at first */
+    int part;               /* its own, or else the one to look at first */
     const uint32_t *nudges; /* the pool's; and their count at its last claim */
     uint32_t nudges_seen;
     bool owns;

@@ -22,7 +22,7 @@ static void stand_up(struct wait *wait) {
     wait->seated = false;
 }
 
-static struct latch *latch_of(struct wait *wait) { return wait->worker ? &wait->worker->state.latch : &wait->latch; }
+static struct latch *latch_of(struct wait *wait) { return wait->worker ? tp_latch_of(wait->worker) : &wait->latch; }
 
 static void wake_waiter(void *arg) {
     struct wait *wait = arg;
@@ -80,7 +80,7 @@ static bool may_spin(struct wait *wait) {
 }
 
 static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
-    struct spin spin = {.record = wait->worker ? &wait->worker->block.wait_spin : wait->record};
+    struct spin spin = {.record = wait->worker ? &wait->worker->wait.spin : wait->record};
     for (struct work work; !wait->kind->is_over(wait);) {
         if (wait->helps && wait->kind->help && wait->kind->help(wait, &work)) {
             *task = work.entry.task;

@@ -16,18 +16,6 @@ import (
 // The folders of csrc, lowest first.
 var layers = []string{"os", "base", "sched", "work", "extra", "host"}
 
-// Known breaches of the rules. One that is mended must leave the list.
-var allowedBreaches = []string{
-	// Stealing keeps its one field in the search's part.
-	"sched/steal.c writes search.unwatched_steals",
-	// The waits for a state arm their notices on the owners' lists.
-	"work/close.c writes idle.waiters", "work/close.c writes thread.watchers", "work/close.c writes view.idle",
-	// The wait sleeps on the worker's latch and keeps the record of its spins.
-	"work/wait.c writes state.latch", "work/wait.c writes block.wait_spin",
-	// Only read, through a pointer.
-	"work/join.c writes fork.stack",
-}
-
 var (
 	cComment    = regexp.MustCompile(`(?s)/\*.*?\*/`)
 	cInclude    = regexp.MustCompile(`#include "(.+)"`)
@@ -62,10 +50,7 @@ func TestCSourcesKeepToTheirLayers(t *testing.T) {
 	}
 	breaches := slices.Concat(upwardIncludes(sources), upwardCalls(t, sources), foreignWrites(t, sources))
 	slices.Sort(breaches)
-	for _, breach := range slices.Compact(slices.Clone(breaches)) {
-		assert.True(t, slices.Contains(allowedBreaches, breach), breach)
-	}
-	assert.Subset(t, breaches, allowedBreaches, "a mended breach is still allowed")
+	assert.Empty(t, slices.Compact(breaches))
 }
 
 func readC(t *testing.T, file string) string {
