@@ -9,6 +9,8 @@ import (
 	"math"
 
 	"syscall"
+
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // Blocking runs fn as a blocking section: the task's permit and running slots serve other tasks
@@ -17,7 +19,11 @@ import (
 // calls fn.
 func Blocking(fn func()) {
 	cBlockingBegin()
-	defer cBlockingEnd()
+	defer func() {
+		if cBlockingEnd() {
+			goruntime.MakeRoom()
+		}
+	}()
 	fn()
 }
 

@@ -305,7 +305,10 @@ func cNext(cancelled bool) step {
 func cWorker() handle { beginCrossing(); return handle(crossed(nil, C.tp_host_worker())) }
 func cBlockingBegin() { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
 func cYield()         { beginCrossing(); C.tpool_yield(); endCrossing() }
-func cBlockingEnd()   { beginCrossing(); C.tpool_blocking_end(); endCrossing() }
+func cBlockingEnd() (makeRoom bool) {
+	beginCrossing()
+	return bool(crossed(nil, C.tp_host_blocking_end()))
+}
 
 func (e *executor) cCurrent() bool { beginCrossing(); return bool(crossed(e, C.tpool_current(e.c))) }
 

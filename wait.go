@@ -69,6 +69,9 @@ func (w *waiter) follow(s step, stop, otherStop <-chan struct{}) syscall.Errno {
 		var happened news
 		switch s.next {
 		case stepRun:
+			if s.result != 0 {
+				goruntime.MakeRoom()
+			}
 			happened = w.runInline(handle(s.value))
 		case stepPark:
 			if happened = w.parkUnlocked(time.Duration(s.value), stop, otherStop); happened == giveUp {

@@ -163,6 +163,9 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 		w.cancelled = false
 		switch h := handle(s.value); s.next {
 		case stepRun:
+			if s.result != 0 {
+				goruntime.MakeRoom()
+			}
 			t := tasks.Get(h)
 			if fn, ok := t.(plain); ok {
 				tasks.Take(h)

@@ -38,7 +38,7 @@ typedef struct {
         TP_PARK,        /* sleep until woken, or for value nanoseconds, and come back */
         TP_INTERRUPTED, /* nothing; the wait was given up */
     } next;
-    int result;
+    int result; /* with TP_RUN: nonzero if the host should first let its other work run */
     uintptr_t value;
 } tp_step_t;
 

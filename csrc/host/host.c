@@ -36,10 +36,29 @@ int tp_host_arrive(uintptr_t sleeper) {
 
 uintptr_t tp_host_worker(void) { return tp_self ? tp_self->thread.host_handle : 0; }
 
+/* While tasks have every CPU of the host's, each holder makes room for the host's other work once a clock tick. */
+static bool must_make_room(const struct worker *worker) {
+    int64_t now = load_relaxed(&worker->state.since);
+    if (likely(now == worker->permit->host.made_room_at)) return false;
+    worker->permit->host.made_room_at = now;
+    return load_relaxed(&worker->pool->dispatch.cpus_taken);
+}
+
+static tp_step_t making_room(const struct worker *worker, tp_step_t step) {
+    if (step.next == TP_RUN) step.result = must_make_room(worker);
+    return step;
+}
+
+bool tp_host_blocking_end(void) {
+    const struct worker *worker = task_worker();
+    tpool_blocking_end();
+    return worker && worker->permit && must_make_room(worker);
+}
+
 tp_step_t tp_host_next(bool was_cancelled) {
     struct worker *worker = tp_self;
     tp_driver = worker->pool->host;
-    return tp_serve(worker, was_cancelled ? COUNT_CANCELLED : COUNT_COMPLETED);
+    return making_room(worker, tp_serve(worker, was_cancelled ? COUNT_CANCELLED : COUNT_COMPLETED));
 }
 
 void tp_host_depart(int error, bool can_return) {
@@ -85,7 +104,7 @@ static tp_step_t step_for_host(struct wait *wait, const tp_driver_t *driver, uns
     for (; (step = tp_wait_step(wait, news, &task)).next == TP_RUN && task.fn; news = 0)
         tp_run_native(wait->worker, &task);
     if (!wait->seated) tp_driver = own;
-    return step;
+    return making_room(wait->worker, step);
 }
 
 tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news) { return step_for_host(wait, wait->driver, news); }

@@ -42,6 +42,9 @@ uintptr_t tp_host_worker(void);
 /* Ends the last step, and returns the next: TP_RUN, TP_EVENT_LOOP, or TP_DONE when the thread must stop. */
 tp_step_t tp_host_next(bool was_cancelled);
 
+/* tpool_blocking_end; true if the host should now let its other work run, as before a task. */
+bool tp_host_blocking_end(void);
+
 /* The last call of reside, which then returns error. If it cannot return, this ends the thread. */
 void tp_host_depart(int error, bool can_return);
 

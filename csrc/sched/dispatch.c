@@ -252,6 +252,8 @@ static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     bool over = spare_permits(pool) < 0 || !tp_thread_spare(pool, tp_thread_budget(pool) + 1);
     bool filled = held_without_lease(pool) >= pool->cpus;
     if (load_relaxed(&pool->dispatch.cpus_filled) != filled) store_relaxed(&pool->dispatch.cpus_filled, filled);
+    bool taken = pool->host && !is_lane(pool) && held(pool) >= pool->cpus;
+    if (load_relaxed(&pool->dispatch.cpus_taken) != taken) store_relaxed(&pool->dispatch.cpus_taken, taken);
     pool->dispatch.permit_needed = needed || over || pool->idle.drained;
     set_hint(&pool->dispatch.yield_wanted, wanted || pool->dispatch.permit_needed);
     nudge_if_due(pool, wanted);

@@ -62,6 +62,9 @@ struct permit {
     struct permit_count count;
     struct permit_search search;
     struct permit_doze doze;
+    struct permit_host {
+        int64_t made_room_at; /* the holder's */
+    } host;
     alignas(TP_LINE) _Atomic(struct worker *) holder; /* written under the pool lock, by permit.c like the rest */
     struct permit *next_free;
     int index;
