@@ -12,7 +12,7 @@ struct pool_dispatch {
     alignas(TP_LINE) _Atomic bool yield_wanted;      /* the next worker at a boundary gives up its permit */
     _Atomic bool wakeable;                           /* new work could get a permit and a thread */
     _Atomic bool cpus_filled;                        /* there is a holder for every CPU */
-    _Atomic bool cpus_taken; /* in a host's pool: likewise, with the leases */
+    _Atomic bool cpus_taken;                         /* in a host's pool: likewise, with the leases */
     _Atomic(const struct worker *) wakeable_but_for; /* the seat whose lease alone makes it wakeable, or NULL */
     _Atomic bool contested;                          /* work of one executor waits while another's runs or waits */
     _Atomic uint32_t nudges;                         /* changes when started work should see whether to make way */

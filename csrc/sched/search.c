@@ -88,10 +88,12 @@ static bool from_last_view(struct worker *worker, struct work *work) {
     tpool_t *view = worker->view.current;
     worker->search.left_view = view;
     if (!view) return false;
-    if (!is_called_away(worker) && deque_size(&worker->permit->deque) == 0 &&
+    bool fair_turn = worker->permit->search.until_fair_turn <= 0;
+    bool surveys = fair_turn && (begin_fair_turn(worker) == 0 || load_relaxed(&pool->fork.any_blocked));
+    if (fair_turn) tp_offer_half_room(view);
+    if (!surveys && !is_called_away(worker) && deque_size(&worker->permit->deque) == 0 &&
         worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_queue_pop(&view->queue, &work->entry))
         return true;
-    bool surveys = worker->permit->search.until_fair_turn <= 0 && begin_fair_turn(worker) == 0;
     tp_offer_half_room(view);
     tp_pool_lock(pool);
     if (surveys) tp_survey(pool);

@@ -86,7 +86,7 @@ static void advance_clocks(tpool_t *parent) {
     int64_t now = tp_locked_now(parent->pool);
     int64_t ns = now - share->advanced_at;
     share->advanced_at = now;
-    if (share->active == 0) share->owed_ns = 0;
+    if (share->active < 2) share->owed_ns = 0;
     if (share->active == 0 || ns == 0) return;
     each_rank(rank, parent) {
         share->busy_ns += ns * rank->running;
@@ -131,17 +131,26 @@ static void tally(tpool_t *parent, const struct account *account, int sign) {
 
 static void change(tpool_t *parent, struct account *account, unsigned wants, int more_running) {
     assert_locked(parent->pool);
-    /* A pool that runs only its own tasks reads no clock. */
-    if (is_view(parent) || account != &parent->share.own || parent->share.active > is_active(account)) {
-        advance_clocks(parent);
-        charge(account);
-    }
+    advance_clocks(parent);
+    charge(account);
     if (wants && !account->wants) account->used = TP_MAX(account->used, account->rank->base);
     tally(parent, account, -1);
     account->wants = wants;
     account->running += more_running;
     tally(parent, account, 1);
     list_include(&account->rank->ready, &account->ready, wants);
+}
+
+/* A pool that runs only its own tasks has nothing to share out, and reads no clock. */
+static void change_own(tpool_t *executor, int more_running) {
+    struct executor_share *share = &executor->share;
+    struct account *own = &share->own;
+    if (is_view(executor) || share->active > is_active(own)) {
+        change(executor, own, own->wants, more_running);
+        return;
+    }
+    share->own_rank.running = own->running += more_running;
+    share->own_rank.active = share->active = is_active(own);
 }
 
 void tp_share_want(tpool_t *parent, struct account *account, unsigned wants) {
@@ -153,7 +162,7 @@ unsigned tp_share_wants(const tpool_t *parent) {
 }
 
 static void add_running(tpool_t *executor, int more) {
-    if (executor) change(executor, &executor->share.own, executor->share.own.wants, more);
+    if (executor) change_own(executor, more);
     each_view (level, executor) change(level->parent, &level->share.with_parent, level->share.with_parent.wants, more);
 }
 
@@ -167,7 +176,7 @@ void tp_share_follow(struct worker *worker) {
 
 /* ---- Turns ---- */
 
-/* The first in line that is within the round. If none is, the next round begins with the one furthest behind. */
+/* The first in line that is within the round. If none is, the one furthest behind, which will begin the next. */
 static struct account *next_of_rank(struct rank *rank, unsigned wants) {
     struct account *behind = NULL;
     list_each (node, &rank->ready) {
@@ -177,9 +186,6 @@ static struct account *next_of_rank(struct rank *rank, unsigned wants) {
         if (account->used < rank->horizon) return account;
         if (!behind || account->used < behind->used) behind = account;
     }
-    if (!behind) return NULL;
-    rank->base = behind->used;
-    rank->horizon = behind->used + (double)SLICE_NS / behind->weight;
     return behind;
 }
 
@@ -200,6 +206,10 @@ void tp_share_served(tpool_t *parent, struct account *account) {
     for (; parent; account = &parent->share.with_parent, parent = parent->parent) {
         struct rank *rank = account->rank;
         rank->served = ++parent->share.turns;
+        if (account->used >= rank->horizon) {
+            rank->base = account->used;
+            rank->horizon = account->used + (double)SLICE_NS / account->weight;
+        }
         if (!account->wants) continue;
         list_remove(&rank->ready); /* the list now ends with this account, and those that were passed over */
         list_append(account->ready.next, &rank->ready);

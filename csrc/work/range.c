@@ -168,16 +168,17 @@ static struct span take_front(const tp_loop_t *loop, const tp_runner_t *runner, 
 
 TP_INLINE enum tp_claim claim(tp_loop_t *loop, tp_runner_t *runner) {
     if (is_stopped(loop)) return TP_NO_MORE;
-    if (runner->hi < runner->end) return next_range(loop, runner);
     struct worker *worker = tp_self;
     bool nudged = runner->claimed && tp_is_nudged(worker);
-    if (runner->claimed && runner->invited && tp_should_give_back(worker, nudged)) return TP_LEAVE;
-    pace(loop, runner);
+    bool within_chunk = runner->hi < runner->end;
+    if (!within_chunk && runner->claimed && runner->invited && tp_should_give_back(worker, nudged)) return TP_LEAVE;
+    if (!within_chunk) pace(loop, runner);
     if (unlikely(nudged)) {
         tp_make_way(worker);
         if (runner->timed_from) runner->timed_from = tp_now();
     }
     runner->nudges_seen = worker->yield.nudges;
+    if (within_chunk) return next_range(loop, runner);
     for (uint32_t most = runner->size;;) {
         struct span chunk = runner->owns ? take_front(loop, runner, most) : (struct span){0};
         if (length(chunk) > 0) return begin_chunk(loop, runner, chunk);

@@ -1,0 +1,334 @@
+/* Priorities, shares of time, and making way in the middle of a task. */
+#include "fixture.h"
+
+static tpool_t *ranked(tpool_t *parent, int limit, int priority, int weight) {
+    return made(
+        tpool_view_create(parent, &(tpool_view_config_t){.limit = limit, .priority = priority, .weight = weight}));
+}
+
+static _Atomic bool stop, under_way;
+
+/* ---- Order ---- */
+
+static int order[8];
+static _Atomic int places;
+
+static void note_place(void *name) { order[places++] = *(int *)name; }
+
+static void the_highest_priority_starts_first(void) {
+    static int names[] = {-1, 0, 1, 2};
+    root = POOL(.parallelism = 1);
+    tpool_t *parent = test_variant ? made(tpool_limit_running(root, 1)) : root;
+    tpool_t *targets[] = {ranked(parent, 1, -100, 0), parent, ranked(parent, 1, 1, 0), ranked(parent, 1, 100, 0)};
+    start(root, hold, NULL);
+    for (int i = 0; i < 4; i++) CHECK_OK(tpool_submit(targets[i], note_place, &names[i]));
+    /* The outranked may be owed one turn by now, so the order is of the other three. */
+    gate_open(&proceed);
+    CHECK_OK(tpool_wait(root));
+    int out_of_order = 0;
+    for (int i = 1; i < 4; i++) out_of_order += order[i] > order[i - 1];
+    CHECK(out_of_order <= 1 && order[3] < 2 && (order[0] == 2 || order[1] == 2));
+    for (int i = 0; i < 4; i++)
+        if (targets[i] != root) finish(targets[i]);
+    tear_down();
+}
+
+static void return_and_note(void *name) {
+    block(NULL);
+    note_place(name);
+}
+
+static void an_urgent_task_passes_returners(void) {
+    static int names[] = {0, 1};
+    root = POOL(.parallelism = 1);
+    tpool_t *batch = ranked(root, 1, 0, 0);
+    executor = ranked(root, 1, 1, 0);
+    for (int i = 0; i < 6; i++) start(batch, return_and_note, &names[0]);
+    start(root, hold, &finished);
+    gate_open_times(&proceed, 6);
+    AWAIT(stats_of(batch).returning == 6);
+    CHECK_OK(tpool_submit(executor, note_place, &names[1]));
+    gate_open(&finished);
+    finish(batch);
+    CHECK_OK(tpool_wait(executor));
+    CHECK(order[0] + order[1] + order[2] == 1);
+    tear_down();
+}
+
+static void submit_upwards(void *name) {
+    CHECK_OK(tpool_submit(root, note_place, name));
+    hold(NULL);
+}
+
+static void work_given_to_an_ancestor_keeps_its_priority(void) {
+    static int names[] = {0, 1};
+    root = POOL(.parallelism = 1);
+    tpool_t *middling = ranked(root, 1, 1, 0);
+    executor = ranked(root, 1, 2, 0);
+    start(executor, submit_upwards, &names[1]);
+    for (int i = 0; i < 6; i++) CHECK_OK(tpool_submit(middling, note_place, &names[0]));
+    CHECK_EQUAL(stats_of(executor).queued, 0);
+    gate_open(&proceed);
+    CHECK_OK(tpool_wait(root));
+    CHECK(order[0] + order[1] + order[2] == 1);
+    finish(middling);
+    tear_down();
+}
+
+static void meet(UNUSED void *arg) {
+    CHECK(tpool_current(root) && !tpool_current(executor));
+    hold(NULL);
+}
+
+static void join_upwards(UNUSED void *arg) { CHECK_OK(tpool_join(root, meet, NULL, meet, NULL)); }
+
+static void work_given_to_an_ancestor_leaves_the_limit_behind(void) {
+    root = POOL(.parallelism = 2);
+    executor = ranked(root, 1, 1, 0);
+    CHECK_OK(tpool_submit(executor, join_upwards, NULL));
+    gate_pass_times(&started, 2);
+    gate_open_times(&proceed, 2);
+    tear_down();
+}
+
+/* ---- Shares. The tasks sleep with their permits, so the machine's load does not change what they hold. ---- */
+
+struct tenant {
+    tpool_t *view;
+    int64_t piece_ns;
+};
+
+static void keep_busy(void *arg) {
+    const struct tenant *tenant = arg;
+    if (stop) return;
+    CHECK_OK(tpool_submit(tenant->view, keep_busy, arg));
+    sleep_for(tenant->piece_ns);
+}
+
+static void saturate(struct tenant *tenant) {
+    for (int i = 0; i < 32; i++) CHECK_OK(tpool_submit(tenant->view, keep_busy, tenant));
+}
+
+static int sleep_pieces(UNUSED size_t lo, UNUSED size_t hi, UNUSED int worker, void *tenant) {
+    sleep_for(((struct tenant *)tenant)->piece_ns);
+    return stop;
+}
+
+static void loop_until_stopped(void *tenant) {
+    tpool_for_with(((struct tenant *)tenant)->view, UINT32_MAX, sleep_pieces, tenant,
+                   &(tpool_loop_config_t){.max_grain = 1});
+}
+
+/* The first tenant's part, in percent, of what the two hold from now until that is a second. */
+static int percent_of_first(const struct tenant tenants[2]) {
+    uint64_t before[2], held[2];
+    for (int i = 0; i < 2; i++) before[i] = stats_of(tenants[i].view).busy_ns;
+    AWAIT((held[0] = stats_of(tenants[0].view).busy_ns - before[0]) +
+              (held[1] = stats_of(tenants[1].view).busy_ns - before[1]) >
+          SECOND);
+    return (int)(100 * held[0] / (held[0] + held[1]));
+}
+
+static void end_tenants(struct tenant tenants[2]) {
+    stop = true;
+    CHECK_OK(tpool_wait(root));
+    for (int i = 0; i < 2; i++) finish(tenants[i].view);
+    tear_down();
+}
+
+enum { LONG_HEAVY, LONG_LIGHT, LOOP_HEAVY, LOOP_LIGHT };
+
+static void weights_share_out_the_time(void) {
+    root = made(tpool_create(4));
+    struct tenant tenants[] = {{ranked(root, 4, 0, 3), 50 * MICROSECOND}, {ranked(root, 4, 0, 1), 50 * MICROSECOND}};
+    int odd = test_variant % 2;
+    if (test_variant < LOOP_HEAVY) tenants[odd].piece_ns *= 100;
+    if (test_variant < LOOP_HEAVY)
+        saturate(&tenants[odd]);
+    else
+        CHECK_OK(tpool_submit(tenants[odd].view, loop_until_stopped, &tenants[odd]));
+    saturate(&tenants[!odd]);
+    AWAIT(stats_of(root).threads > 4 || stats_of(root).completed > 200);
+    int percent = percent_of_first(tenants);
+    CHECK(percent >= 70 && percent <= 80);
+    end_tenants(tenants);
+}
+
+static void an_idle_tenant_saves_nothing_up(void) {
+    root = POOL(.parallelism = 2);
+    struct tenant tenants[] = {{ranked(root, 2, 0, 1), 100 * MICROSECOND}, {ranked(root, 2, 0, 1), 100 * MICROSECOND}};
+    saturate(&tenants[0]);
+    AWAIT(stats_of(tenants[0].view).busy_ns > SECOND / 2);
+    saturate(&tenants[1]);
+    int percent = percent_of_first(tenants);
+    CHECK(percent >= 45 && percent <= 55);
+    end_tenants(tenants);
+}
+
+static void the_outranked_get_a_little(void) {
+    root = POOL(.parallelism = 2);
+    struct tenant tenants[] = {{ranked(root, 2, -1, 1), 100 * MICROSECOND}, {ranked(root, 2, 1, 1), 100 * MICROSECOND}};
+    for (int i = 1; i >= 0; i--) saturate(&tenants[i]);
+    AWAIT(stats_of(tenants[1].view).running == 2);
+    int percent = percent_of_first(tenants);
+    CHECK(percent >= 1 && percent <= 5);
+    end_tenants(tenants);
+}
+
+/* ---- Making way ---- */
+
+static int until_stopped(UNUSED size_t lo, UNUSED size_t hi, UNUSED int worker, UNUSED void *arg) {
+    under_way = true;
+    return stop;
+}
+
+static void endless_loop(UNUSED void *arg) {
+    while (!stop) tpool_for_with(executor, UINT32_MAX, until_stopped, NULL, &(tpool_loop_config_t){.max_grain = 1});
+}
+
+static char levels[60];
+
+static void endless_tree(void *level) {
+    under_way = true;
+    char *deeper = (char *)level + 1;
+    if (!stop && deeper < levels + sizeof levels) tpool_join(executor, endless_tree, deeper, endless_tree, deeper);
+}
+
+static void endless_yields(UNUSED void *arg) {
+    for (; !stop; under_way = true) tpool_yield();
+}
+
+static void set_stop(UNUSED void *arg) { stop = true; }
+
+enum { IN_LOOP, IN_TREE, IN_YIELDS };
+
+static void start_endless(void) {
+    static const tpool_fn shapes[] = {endless_loop, endless_tree, endless_yields};
+    CHECK_OK(tpool_submit(executor, shapes[test_variant], levels));
+    AWAIT(under_way);
+}
+
+static void started_work_makes_way_for_a_sibling(void) {
+    root = made(tpool_create(1));
+    executor = ranked(root, 1, 0, 2);
+    tpool_t *sibling = made(tpool_limit_running(root, 1));
+    start_endless();
+    for (int i = 0; i < 3; i++) CHECK_OK(tpool_do(i % 2 ? sibling : root, do_nothing, NULL));
+    CHECK_OK(tpool_do(sibling, set_stop, NULL));
+    finish(sibling);
+    tear_down();
+}
+
+static void a_suspended_task_keeps_its_own_slot(void) {
+    root = made(tpool_create(1));
+    executor = ranked(root, 1, -1, 1);
+    start_endless();
+    CHECK_OK(tpool_submit(executor, count_run, NULL));
+    for (int i = 0; i < 50; i++) CHECK_OK(tpool_do(root, do_nothing, NULL));
+    CHECK_EQUAL(ran, 0);
+    stop = true;
+    tear_down();
+}
+
+enum { WITHOUT_OVERDRAFT = 1 };
+
+static void nothing_is_suspended_where_that_could_harm(void) {
+    root = made(tpool_create_with(&(tpool_config_t){.parallelism = 1, .no_overdraft = test_variant}));
+    executor = ranked(root, 1, 0, test_variant ? 2 : 1);
+    CHECK_OK(tpool_submit(executor, endless_loop, NULL));
+    AWAIT(under_way);
+    CHECK_OK(tpool_submit(root, count_run, NULL));
+    for (int i = 0; i < 5; i++) linger();
+    CHECK_EQUAL(ran, 0);
+    stop = true;
+    tear_down();
+}
+
+/* No thread is to spare and nothing is suspended, so only a helper's leaving can let the task in. */
+static void a_helper_leaves_a_loop_and_comes_back(void) {
+    root = POOL(.parallelism = 2, .max_threads = 2);
+    executor = test_variant ? ranked(root, 2, 0, 1) : root;
+    CHECK_OK(tpool_submit(executor, endless_loop, NULL));
+    for (uint64_t round = 1; round <= 20; round++) {
+        AWAIT(stats_of(root).steals >= round && stats_of(root).running == 2);
+        CHECK_OK(tpool_do(round % 2 ? root : executor, do_nothing, NULL));
+    }
+    stop = true;
+    tear_down();
+}
+
+static void a_yield_lets_a_task_of_its_own_executor_in(void) {
+    set_up(0);
+    CHECK_OK(tpool_submit(executor, endless_yields, NULL));
+    AWAIT(under_way);
+    CHECK_OK(tpool_do(executor, set_stop, NULL));
+    tear_down();
+    tpool_yield();
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void loop_under_the_mutex(UNUSED void *arg) {
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    endless_loop(NULL);
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void want_the_mutex(UNUSED void *arg) {
+    stop = true;
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void a_suspended_owner_of_a_mutex_is_rescued(void) {
+    root = made(tpool_create(1));
+    executor = ranked(root, 1, -1, 1);
+    CHECK_OK(tpool_submit(executor, loop_under_the_mutex, NULL));
+    AWAIT(under_way);
+    CHECK_OK(tpool_do(root, want_the_mutex, NULL));
+    CHECK_EQUAL(stats_of(root).overdrafts, 1);
+    tear_down();
+}
+
+/* ---- Settings and figures ---- */
+
+static void bad_settings_are_refused(void) {
+    root = POOL(.parallelism = 3);
+    const tpool_view_config_t bad[] = {{.limit = 0},
+                                       {.limit = 1, .priority = 101},
+                                       {.limit = 1, .priority = -101},
+                                       {.limit = 1, .weight = -1},
+                                       {.limit = 1, .weight = 10001}};
+    for (size_t i = 0; i < LENGTH(bad); i++) CHECK_REFUSED(tpool_view_create(root, &bad[i]), EINVAL);
+    CHECK_REFUSED(tpool_view_create(root, NULL), EINVAL);
+    tear_down();
+}
+
+static void stats_have_the_limit_and_the_busy_time(void) {
+    set_up_wide(2, 0);
+    CHECK_EQUAL(stats_of(executor).limit, test_variant == ON_LANE ? 1 : 2);
+    start(executor, hold, NULL);
+    AWAIT(stats_of(executor).busy_ns > 20 * MILLISECOND && stats_of(root).busy_ns > 20 * MILLISECOND);
+    gate_open(&proceed);
+    CHECK_OK(tpool_close(root));
+    uint64_t busy = stats_of(executor).busy_ns;
+    linger();
+    CHECK(busy > 20 * MILLISECOND && stats_of(executor).busy_ns == busy);
+    tear_down();
+}
+
+TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest_priority_starts_first, 1),
+          TEST(an_urgent_task_passes_returners), TEST(work_given_to_an_ancestor_keeps_its_priority),
+          TEST(work_given_to_an_ancestor_leaves_the_limit_behind), TEST_WITH(weights_share_out_the_time, LONG_HEAVY),
+          TEST_WITH(weights_share_out_the_time, LONG_LIGHT), TEST_WITH(weights_share_out_the_time, LOOP_HEAVY),
+          TEST_WITH(weights_share_out_the_time, LOOP_LIGHT), TEST(an_idle_tenant_saves_nothing_up),
+          TEST(the_outranked_get_a_little), TEST_WITH(started_work_makes_way_for_a_sibling, IN_LOOP),
+          TEST_WITH(started_work_makes_way_for_a_sibling, IN_TREE),
+          TEST_WITH(started_work_makes_way_for_a_sibling, IN_YIELDS),
+          TEST_WITH(a_suspended_task_keeps_its_own_slot, IN_LOOP),
+          TEST_WITH(a_suspended_task_keeps_its_own_slot, IN_TREE),
+          TEST_WITH(nothing_is_suspended_where_that_could_harm, 0),
+          TEST_WITH(nothing_is_suspended_where_that_could_harm, WITHOUT_OVERDRAFT),
+          TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 0), TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 1),
+          TEST_YIELDING(a_yield_lets_a_task_of_its_own_executor_in), TEST(a_suspended_owner_of_a_mutex_is_rescued),
+          TEST(bad_settings_are_refused), TEST_EACH_SHAPE(stats_have_the_limit_and_the_busy_time))
