@@ -26,7 +26,8 @@ type Config struct {
 	// MinThreads are started by New and never retire. The default is 1.
 	MinThreads int
 	// MaxThreads bounds the workers, blocked ones included; at most 32768. The default is
-	// Parallelism + 512. The last few are kept for tasks that other tasks wait for.
+	// Parallelism + 512, which grows, up to 5000, while work waits and no blocked task comes back, and
+	// stays within half of the process's limits. The last few are kept for tasks that other tasks wait for.
 	MaxThreads int
 	// IdleTimeout is how long a spare thread sleeps before it retires. The default is 10 s.
 	IdleTimeout time.Duration
@@ -38,6 +39,10 @@ type Config struct {
 	// thread. Meanwhile it is a task, and locked to its thread; a runtime.Goexit in that work ends it. Such
 	// a pool has no per-thread state: Thread may have only a Name, and Local.Get and Broadcast fail.
 	AnyThread bool
+	// DetectBlocking starts waiting work on an overdraft when every permit is held by a task that sleeps
+	// outside Blocking, and replaces a task that has slept so for 100 ms. It is always on if Parallelism
+	// is 0: a limit that you name is kept, and a default one gives way rather than stall.
+	DetectBlocking bool
 	// Thread applies to every worker.
 	Thread ThreadConfig
 	// OnPanic receives each panic that reaches no waiter. That of a task from one of the Go methods

@@ -25,6 +25,7 @@ func New(config Config) (*Pool, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
+	config.DetectBlocking = config.DetectBlocking || config.Parallelism == 0
 	config.Parallelism = config.parallelism()
 	e, err := start(&config, newThreads(&config), false)
 	if err != nil {

@@ -182,6 +182,12 @@ func tpoolGoWake(sleeper C.uintptr_t) { shown(func() { sleepers.Get(handle(sleep
 //export tpoolGoSpinning
 func tpoolGoSpinning() {}
 
+// tpoolGoTakeTurn queues for a P twice, counting the call itself, as one turn may pass a goroutine that
+// another P has taken from the queue.
+//
+//export tpoolGoTakeTurn
+func tpoolGoTakeTurn() { runtime.Gosched() }
+
 // tpoolGoNative shows the race detector whatever Go code a C task calls.
 //
 //export tpoolGoNative
@@ -217,6 +223,7 @@ func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno
 		cpu_count:       C.size_t(len(config.Thread.CPUs)),
 		cpu_per_permit:  C.bool(config.Thread.CPUPerPermit),
 		nice:            C.int(config.Thread.Nice),
+		detect_blocking: C.bool(config.DetectBlocking),
 		any_thread:      C.bool(config.AnyThread),
 	}
 	var pinner runtime.Pinner
@@ -481,6 +488,7 @@ func (e *executor) cStats() Stats {
 		Queued: int(c.queued), Completed: uint64(c.completed), Cancelled: uint64(c.cancelled),
 		Steals: uint64(c.steals), Transfers: uint64(c.transfers), Overdrafts: uint64(c.overdrafts),
 		ThreadCapHits: uint64(c.thread_cap_hits), Limit: int(c.limit), Busy: time.Duration(c.busy_ns),
+		Asleep:    time.Duration(c.asleep_ns),
 		QueueWait: histogramOf(&c.queue_wait), ReclaimWait: histogramOf(&c.reclaim_wait),
 	}
 }

@@ -32,6 +32,9 @@ type Stats struct {
 
 	Limit int           // the Parallelism, or a view's n
 	Busy  time.Duration // for which tasks have held permits; a pool's or lane's is sampled
+	// Asleep is the part of Busy spent asleep while other work waited, so a forgotten Blocking shows here. It is
+	// sampled, and 0 on a lane.
+	Asleep time.Duration
 }
 
 // A Histogram counts waits. Each bucket has those up to its Bound that no earlier bucket has.

@@ -90,7 +90,7 @@ typedef struct {
 typedef struct {
     int parallelism;         /* permits; default: the CPUs that affinity and the cgroup quota allow */
     int min_threads;         /* started by the constructor and never retired; default 1 */
-    int max_threads;         /* default parallelism + 512 */
+    int max_threads;         /* default parallelism + 512, growing up to 5000 while no blocked task comes back */
     bool no_overdraft;       /* never exceed parallelism, even to break a deadlock */
     size_t queue_size;       /* outside tasks not yet started, or TPOOL_UNBOUNDED; default 4096 */
     int64_t idle_timeout_ns; /* after which a spare thread retires; default 10 s */
@@ -118,6 +118,10 @@ typedef struct {
     /* Pools only: an outside thread that waits for work takes a permit and runs that work itself; see
      * "Waiting for work". on_start, on_stop, cpus, nice and stack_size must then be zero. */
     bool any_thread;
+
+    /* Pools only, and always on if parallelism is 0: when work waits while every permit is held by a task
+     * that sleeps outside a blocking section, the work starts on an overdraft. */
+    bool detect_blocking;
 } tpool_config_t;
 
 /* The *_sized calls let the structs grow under libtpool.so. Use their inline wrappers. */
@@ -381,6 +385,7 @@ typedef struct {
     tpool_histogram_t reclaim_wait; /* of every returner that had to wait */
     int limit;                      /* the parallelism, or a view's n */
     uint64_t busy_ns;               /* for which tasks have held permits; a pool's or lane's is sampled */
+    uint64_t asleep_ns; /* the part of that spent asleep while other work waited; sampled, and 0 on a lane */
 } tpool_stats_t;
 
 int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size);

@@ -36,6 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	out <- c.counter("overdrafts_total", "Times that a limit was exceeded to break a deadlock.", float64(s.Overdrafts))
 	out <- c.counter("thread_cap_hits_total", "Times that the pool was denied a thread.", float64(s.ThreadCapHits))
 	out <- c.counter("busy_seconds_total", "Time for which tasks have held permits.", s.Busy.Seconds())
+	out <- c.counter("asleep_seconds_total", "The part of that time spent asleep while other work waited.", s.Asleep.Seconds())
 	out <- c.histogram("queue_wait_seconds", "Time from submit to start, of one task in 256.", s.QueueWait)
 	out <- c.histogram("reclaim_wait_seconds", "Time that tasks waited to get their permits back.", s.ReclaimWait)
 }

@@ -22,6 +22,8 @@ typedef struct {
      * not 0, may swap in TP_LATCH_PARKED and wait for a wake of that handle. */
     void (*sleep)(uintptr_t sleeper, uint32_t *latch, int64_t timeout_ns);
     void (*wake)(uintptr_t sleeper);
+    /* Returns once the threads that were waiting for one of the host's CPUs have had it. */
+    void (*take_turn)(void);
     /* Called now and then during a spin, so that the host does not take the thread for a sleeping one. */
     void (*spinning)(void);
 } tp_driver_t;

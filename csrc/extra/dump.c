@@ -15,7 +15,7 @@ struct row {
 };
 
 struct picture {
-    int held, limit;
+    int held, limit, thread_cap;
     bool at_thread_cap, closing;
     size_t count;
     struct row rows[];
@@ -49,6 +49,7 @@ static struct picture *take_picture(struct pool *pool) {
     if (picture) {
         *picture = (struct picture){
             .held = held(pool),
+            .thread_cap = thread_cap(pool),
             .limit = limit_of(&pool->root),
             .at_thread_cap = held(pool) + blocked(pool) >= tp_thread_budget(pool) && spare_permits(pool) > 0,
             .closing = load_relaxed(&pool->root.admission.closing),
@@ -109,7 +110,7 @@ int tpool_dump(tpool_t *executor, FILE *out) {
 
     (void)fprintf(out, "%s%s: %d of %d permits held, %zu of %d threads, %zu tasks queued, %" PRIu64 " overdrafts\n",
                   is_lane(pool) ? "lane" : "pool", picture->closing ? " (closing)" : "", picture->held, picture->limit,
-                  picture->count, pool->config.max_threads, stats.queued, stats.overdrafts);
+                  picture->count, picture->thread_cap, stats.queued, stats.overdrafts);
     if (asleep >= TP_MAX(picture->held, picture->limit))
         (void)fprintf(out, "STUCK? every permit is held by a sleeping task%s\n",
                       is_lane(pool) ? "" : "; put its wait in a blocking section");

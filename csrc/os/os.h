@@ -93,6 +93,12 @@ int tp_thread_id(void);
 /* Whether that thread of this process sleeps in the kernel; false if it cannot be told. */
 bool tp_thread_asleep(int id);
 
+/* Whether it is known to run, or to wait for a CPU. */
+bool tp_thread_runnable(int id);
+
+/* How many more threads with such a stack leave half of each limit on the process to others. */
+int tp_room_for_threads(size_t stack_size);
+
 /* Tells the CPU that this is a spin loop. */
 static inline void tp_cpu_relax(void) {
 #if defined(__x86_64__) || defined(__i386__)

@@ -90,6 +90,16 @@ bool tp_thread_asleep(int id) {
     return false;
 }
 
+bool tp_thread_runnable(int id) {
+    (void)id;
+    return false;
+}
+
+int tp_room_for_threads(size_t stack_size) {
+    (void)stack_size;
+    return INT_MAX;
+}
+
 bool tp_open_doorbell(int ends[2]) {
     if (pipe(ends) != 0) return false;
     for (int i = 0; i < 2; i++) {

@@ -3,6 +3,9 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* Reads the first line of directory/name; an unreadable file gives an empty one. */
 static void read_line(const char *directory, const char *name, char *line, int size) {
@@ -15,14 +18,30 @@ static void read_line(const char *directory, const char *name, char *line, int s
     (void)fclose(file);
 }
 
-bool tp_thread_asleep(int id) {
+/* The letter that ps shows, or 0. */
+static int thread_state(int id) {
     char directory[48];
     char line[128];
     (void)snprintf(directory, sizeof directory, "/proc/self/task/%d", id);
     read_line(directory, "stat", line, sizeof line);
     const char *name_end = strrchr(line, ')');
-    return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
+    return name_end && name_end[1] ? name_end[2] : 0;
 }
+
+bool tp_thread_asleep(int id) {
+    int state = thread_state(id);
+    return state == 'S' || state == 'D';
+}
+
+bool tp_thread_runnable(int id) { return thread_state(id) == 'R'; }
+
+/* ---- cgroups ---- */
+
+/* A limit, and how to read it from one cgroup's directory; INT_MAX is none. */
+struct controller {
+    const char *name;
+    int (*read)(const char *directory, bool v2);
+};
 
 /* The quota set on one cgroup. Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file; version 1
  * has two files, and -1 for no quota. */
@@ -37,9 +56,17 @@ static int group_quota(const char *directory, bool v2) {
     return period > 0 ? (int)TP_MIN((quota - 1) / period + 1, INT_MAX) : INT_MAX;
 }
 
-static bool lists_cpu(char *controllers) {
+static int group_tasks(const char *directory, bool v2) {
+    (void)v2;
+    char line[64];
+    read_line(directory, "pids.max", line, sizeof line);
+    long long most = strtoll(line, NULL, 10);
+    return most > 0 ? (int)TP_MIN(most, INT_MAX) : INT_MAX;
+}
+
+static bool lists(char *controllers, struct controller wanted) {
     for (const char *name; (name = strsep(&controllers, ","));)
-        if (strcmp(name, "cpu") == 0) return true;
+        if (strcmp(name, wanted.name) == 0) return true;
     return false;
 }
 
@@ -68,14 +95,14 @@ static char *field_after(char **rest, int skipped) {
 
 /* The tightest quota on the cgroup at group and on its ancestors, as far as one mount shows them. A
  * line is "ID PARENT DEVICE SUBTREE MOUNT OPTIONS... - TYPE SOURCE OPTIONS". */
-static int mount_quota(const char *root, const char *group, bool v2, char *line) {
+static int mount_quota(const char *root, const char *group, bool v2, char *line, struct controller controller) {
     char *tail = strstr(line, " - ");
     char *subtree = field_after(&line, 3);
     char *mount = field_after(&line, 0);
     const char *type = field_after(&tail, 2);
     char *options = field_after(&tail, 1);
     if (!mount || !options) return INT_MAX;
-    if (v2 ? strcmp(type, "cgroup2") != 0 : strcmp(type, "cgroup") != 0 || !lists_cpu(options)) return INT_MAX;
+    if (v2 ? strcmp(type, "cgroup2") != 0 : strcmp(type, "cgroup") != 0 || !lists(options, controller)) return INT_MAX;
     size_t shown = strcmp(unescape(subtree), "/") == 0 ? 0 : strlen(subtree);
     if (strncmp(group, subtree, shown) != 0 || (group[shown] != '/' && group[shown] != '\0')) return INT_MAX;
 
@@ -83,40 +110,77 @@ static int mount_quota(const char *root, const char *group, bool v2, char *line)
     if (snprintf(directory, sizeof directory, "%s%s%s", root, unescape(mount), group + shown) >= PATH_MAX)
         return INT_MAX;
     char *below_mount = directory + strlen(root) + strlen(mount);
-    int cpus = INT_MAX;
+    int tightest = INT_MAX;
     for (char *end = strchr(below_mount, '\0'); end; end = strrchr(below_mount, '/')) {
         *end = '\0';
-        int quota = group_quota(directory, v2);
-        cpus = TP_MIN(cpus, quota);
+        int quota = controller.read(directory, v2);
+        tightest = TP_MIN(tightest, quota);
     }
-    return cpus;
+    return tightest;
 }
 
-static int hierarchy_quota(const char *root, const char *group, bool v2) {
+static int hierarchy_quota(const char *root, const char *group, bool v2, struct controller controller) {
     FILE *mounts = open_proc(root, "mountinfo");
     if (!mounts) return INT_MAX;
-    int cpus = INT_MAX;
+    int tightest = INT_MAX;
     for (char line[4 * PATH_MAX]; fgets(line, sizeof line, mounts);) {
-        int quota = mount_quota(root, group, v2, line);
-        cpus = TP_MIN(cpus, quota);
+        int quota = mount_quota(root, group, v2, line, controller);
+        tightest = TP_MIN(tightest, quota);
     }
     (void)fclose(mounts);
-    return cpus;
+    return tightest;
 }
 
-int tp_quota_cpus(const char *root) {
+static int process_quota(const char *root, struct controller controller) {
     FILE *groups = open_proc(root, "cgroup");
     if (!groups) return INT_MAX;
-    int cpus = INT_MAX;
+    int tightest = INT_MAX;
     for (char line[PATH_MAX]; fgets(line, sizeof line, groups);) { /* ID:CONTROLLERS:PATH */
         char *rest = line;
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
         if (!rest) continue;
         bool v2 = controllers[0] == '\0';
-        int quota = v2 || lists_cpu(controllers) ? hierarchy_quota(root, strsep(&rest, "\n"), v2) : INT_MAX;
-        cpus = TP_MIN(cpus, quota);
+        int quota =
+            v2 || lists(controllers, controller) ? hierarchy_quota(root, strsep(&rest, "\n"), v2, controller) : INT_MAX;
+        tightest = TP_MIN(tightest, quota);
     }
     (void)fclose(groups);
-    return cpus;
+    return tightest;
+}
+
+int tp_quota_cpus(const char *root) { return process_quota(root, (struct controller){"cpu", group_quota}); }
+
+/* ---- Room for threads ---- */
+
+/* Finding the cgroup takes longer than making a thread, so the answer is kept for a second. */
+static int cgroup_tasks(void) {
+    static _Atomic int64_t read_at;
+    static _Atomic int tasks;
+    if (!load_acquire(&read_at) || tp_now() - load_relaxed(&read_at) > TP_SECOND) {
+        store_relaxed(&tasks, process_quota("", (struct controller){"pids", group_tasks}));
+        store_release(&read_at, tp_now());
+    }
+    return load_relaxed(&tasks);
+}
+
+static uint64_t limit_on(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
+}
+
+int tp_room_for_threads(size_t stack_size) {
+    struct stat tasks;
+    int64_t threads = stat("/proc/self/task", &tasks) == 0 ? (int64_t)tasks.st_nlink - 2 : 0;
+    uint64_t by_user = limit_on(RLIMIT_NPROC);
+    uint64_t by_group = (uint64_t)cgroup_tasks();
+    int64_t room = (int64_t)TP_MIN(by_user, by_group) / 2 - threads;
+    uint64_t space = limit_on(RLIMIT_AS);
+    if (space == UINT64_MAX) return (int)TP_MAX(room, 0);
+    /* As much must stay free as the threads have taken. Each is reckoned with a stack like this one. */
+    char line[64];
+    read_line("/proc/self", "statm", line, sizeof line);
+    uint64_t used = strtoull(line, NULL, 10) * (uint64_t)getpagesize();
+    int64_t stacks = used < space ? (int64_t)((space - used) / stack_size) : 0;
+    return (int)TP_MAX(TP_MIN(room, (stacks - threads) / 2), 0);
 }

@@ -15,10 +15,18 @@ static TP_SLOW void identify(void) {
     pthread_getcpuclockid(pthread_self(), &identity.cpu_clock);
 }
 
-bool tp_may_sit(const tpool_t *executor, bool is_hosts) {
-    if (!executor->pool->config.any_thread || tp_self) return false;
+/* Huge if it cannot be told, as on a stack of the program's own making. */
+static size_t stack_left(void) {
     if (unlikely(identity.generation != tp_generation + 1)) identify();
-    return is_hosts || (uintptr_t)__builtin_frame_address(0) - identity.stack_end >= CALLERS_STACK;
+    return (uintptr_t)__builtin_frame_address(0) - identity.stack_end;
+}
+
+bool tp_stack_is_low(const struct worker *worker) {
+    return stack_left() < (worker->seat.is_seat ? CALLERS_STACK : worker->pool->config.stack_size) / 2;
+}
+
+bool tp_may_sit(const tpool_t *executor, bool is_hosts) {
+    return executor->pool->config.any_thread && !tp_self && (is_hosts || stack_left() >= CALLERS_STACK);
 }
 
 void tp_sit_in(struct worker *seat) {
@@ -64,6 +72,7 @@ void tp_stand_up(struct worker *seat) {
     if (likely(tp_seat_vacate(seat))) return;
     tp_pool_lock(pool);
     tp_slots_give(seat, SLOTS_ALL);
+    tp_permit_excuse(seat, false);
     tp_seat_leave(seat);
     tp_dispatch_unlock(pool);
 }

@@ -4,6 +4,9 @@
 
 #include "state.h"
 
+/* Whether the calling worker has used half of its stack, or a caller all but half of what it had to have. */
+bool tp_stack_is_low(const struct worker *worker);
+
 /* Whether the calling thread may take a seat at executor. The host's threads always have stack enough. */
 bool tp_may_sit(const tpool_t *executor, bool is_hosts);
 

@@ -14,6 +14,7 @@ enum counter {
     COUNT_BUSY_NS,  /* of the pool, by the coarse clock, so in effect sampled at its ticks */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
+    COUNT_ASLEEP_NS,
     COUNT_STEALS,
     COUNT_JOINS, /* outermost ones that nobody helped with */
     COUNT_TRANSFERS,

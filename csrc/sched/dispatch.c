@@ -33,6 +33,7 @@ static bool start_fresh(struct claim claim, int cpu) {
     struct pool *pool = executor->pool;
     if (!tp_thread_spare(pool, tp_thread_budget(pool))) {
         tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
+        tp_threads_deny(pool, true);
         return false;
     }
     struct entry ticket;
@@ -123,10 +124,14 @@ static bool dispatch_returners(struct pool *pool, int cpu) {
 
 /* Gets the awaited job itself, past everything that is queued before it. In a serial view the order
  * stands, so there it gets the oldest entry. */
-static bool take_awaited(tpool_group_t *group, struct work *work) {
-    tpool_t *executor = group->executor;
-    *work = (struct work){.kind = tp_serial_above(executor) ? WORK_ENTRY : WORK_JOB, .group = group};
-    if (work->kind == WORK_ENTRY) return tp_queue_pop(&executor->queue, &work->entry);
+static bool take_awaited(tpool_group_t *group, tpool_t *executor, struct work *work) {
+    *work = (struct work){.kind = !group || tp_serial_above(executor) ? WORK_ENTRY : WORK_JOB, .group = group};
+    if (work->kind == WORK_ENTRY) {
+        bool found = tp_queue_pop(&executor->queue, &work->entry);
+        each_permit (permit, executor->pool)
+            found = found || (!is_view(executor) && tp_steal_entry(permit, &work->entry));
+        return found;
+    }
     if (!tp_job_claim(group, false, NULL, &work->entry)) return false;
     if (!is_view(executor)) tp_count(NULL, executor, COUNT_SPAWNED, 1); /* its ticket may end before it does */
     return true;
@@ -138,21 +143,26 @@ static bool dispatch_awaited(struct pool *pool) {
     bool scarce = tp_short_of_threads(pool);
     if (!scarce && !pool->line.any_overdue) return false;
     list_each (node, &pool->line.awaited) {
-        tpool_group_t *group = container_of(node, tpool_group_t, line.place.link);
-        tpool_t *view = view_or_null(group->executor);
-        for (enum overdue overdue; (overdue = group->line.place.overdue) || scarce;) {
-            if (!tp_group_has_unclaimed(group) || !tp_slots_free(view, overdue ? SLOTS_IN_FLIGHT : SLOTS_ALL, NULL))
+        struct awaited *awaited = container_of(node, struct awaited, place.link);
+        /* All of an executor's tasks would use up the last threads, so a wait for those gets one at a time. */
+        for (enum overdue overdue;
+             (overdue = awaited->place.overdue) || (scarce && (awaited->group || held(pool) == 0));) {
+            tpool_t *source = tp_awaited_source(awaited, overdue ? SLOTS_IN_FLIGHT : SLOTS_ALL);
+            if (!source) break;
+            tpool_t *view = view_or_null(source);
+            if (!tp_thread_spare(pool, thread_cap(pool))) {
+                tp_threads_deny(pool, true);
                 break;
-            if (!tp_thread_spare(pool, pool->config.max_threads)) break;
+            }
             if (!tp_permit_spare(pool) && overdue != OVERDUE_PERMIT) {
-                if (overdue && (pool->state.workers[IDLE] || tp_threads(pool) < pool->config.max_threads)) return true;
+                if (overdue && (pool->state.workers[IDLE] || tp_threads(pool) < thread_cap(pool))) return true;
                 break;
             }
             struct worker *worker = find_sleeper(pool, ANY_CPU, 1);
             struct work work;
             if (!worker) return false;
-            if (!take_awaited(group, &work)) break;
-            tp_line_use_overdraft(pool, view, &group->line.place);
+            if (!take_awaited(awaited->group, source, &work)) break;
+            tp_line_use_overdraft(pool, view, &awaited->place);
             rouse(worker);
             tp_slots_take(worker, view, SLOTS_ALL);
             tp_hand(worker, &work);
@@ -236,11 +246,20 @@ void tp_dispatch_init(struct pool *pool) {
 
 /* ---- The rules together ---- */
 
+/* With no permit free, a submit takes no lock and tells nobody. */
+static bool work_may_wait(const struct pool *pool) {
+    return !is_lane(pool) &&
+           (held_without_lease(pool) >= limit_of(&pool->root) || pool->permits.excused > 0 || pool->thread.denied ||
+            (held(pool) > pool->seat.leases &&
+             (pool->view.announced > 0 || !list_empty(&pool->line.returners) || !list_empty(&pool->line.awaited))));
+}
+
 static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     if (spare_permits(pool) < 0) tp_recall_leases(pool);
     tp_notice_idle(pool);
     tp_line_recall_helpers(pool);
     tp_views_release_held(pool);
+    tp_threads_deny(pool, !list_empty(&pool->view.held_back));
     tp_view_review(&pool->root);
     bool needed = dispatch_overdue_returners(pool);
     if (cpu != ANY_CPU) hand_over_in_place(pool, cpu);
@@ -257,6 +276,7 @@ static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     pool->dispatch.permit_needed = needed || over || pool->idle.drained;
     set_hint(&pool->dispatch.yield_wanted, wanted || pool->dispatch.permit_needed);
     nudge_if_due(pool, wanted);
+    tp_watch_keep(pool, work_may_wait(pool));
     tp_pool_unlock(pool);
 }
 
@@ -287,6 +307,10 @@ void tp_wake_for_fork(struct worker *worker) {
 void tp_dispatch_overdue(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, watch.chore);
     tp_pool_lock(pool);
-    tp_line_review(pool);
+    bool work_waits = spare_permits(pool) <= 0 && tp_next_claim(pool, WANTS_ANY).executor;
+    tp_watch_sample(pool, work_waits);
+    if (work_waits && spare_permits(pool) <= 0) tp_watch_excuse(pool);
+    bool awaited_could_start = tp_line_review(pool);
+    if (spare_permits(pool) > 0) tp_threads_grow(pool, awaited_could_start);
     tp_dispatch_unlock(pool);
 }

@@ -46,7 +46,7 @@ bool tp_permit_is_needed(const struct pool *pool);
 void tp_wake_for_work(struct pool *pool);
 void tp_wake_for_fork(struct worker *worker);
 
-/* The helper's chore that looks for overdrafts. */
+/* The helper's chore that is the watch's look. */
 void tp_dispatch_overdue(struct chore *chore);
 
 #endif

@@ -1,6 +1,6 @@
 #include "pool.h"
 
-enum { SECOND_BLOCK_JOBS = 32, LATER_BLOCK_JOBS = 128 };
+enum { SECOND_BLOCK_JOBS = 32, LATER_BLOCK_JOBS = 128, FEW_STALE = 64 };
 
 /* A job's state: claimed, or else who submitted it. */
 enum { JOB_CLAIMED, JOB_FROM_OUTSIDE };
@@ -210,6 +210,7 @@ bool tp_job_claim(tpool_group_t *group, bool newest, struct worker *worker, stru
     while ((job = find_unclaimed(group, newest)) && !claim_job(job, entry)) tp_race_point();
     unlock(&group->lock);
     if (job) tp_count(worker, group->executor, COUNT_STALE, 1);
+    if (job && worker && worker->permit) worker->permit->job.claimed_past++;
     return job;
 }
 
@@ -289,4 +290,25 @@ TP_SLOW bool tp_drop_stale(tpool_t *executor, bool all) {
     tp_count(NULL, executor, COUNT_STALE, -dropped);
     if (!is_view(executor)) tp_count(NULL, executor, COUNT_ENDED, dropped);
     return true;
+}
+
+/* Each entry goes once round, from the top to the bottom, so their order stands. */
+static TP_SLOW void sift_deque(struct permit *permit) {
+    uint64_t dropped = 0;
+    struct entry entry;
+    for (int64_t left = deque_size(&permit->deque); left > 0 && tp_steal_entry(permit, &entry); left--) {
+        if (release_if_stale(&entry))
+            dropped++;
+        else
+            deque_push(&permit->deque, ENTRY_WORDS, entry.words); /* into the room that the steal made */
+    }
+    tp_count_held(permit, COUNT_STALE, -dropped);
+    tp_count_held(permit, COUNT_ENDED, dropped);
+    permit->job.claimed_past = 0;
+}
+
+void tp_sift_deque(struct worker *worker) {
+    struct permit *permit = worker->permit;
+    if (unlikely(permit->job.claimed_past > FEW_STALE) && 2 * permit->job.claimed_past > deque_size(&permit->deque))
+        sift_deque(permit);
 }

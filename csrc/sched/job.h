@@ -42,6 +42,10 @@ struct worker_job {
     int redeemed;
 };
 
+struct permit_job {
+    int64_t claimed_past; /* the holder's: jobs that it has claimed without their tickets since the last sifting */
+};
+
 /* The last job to end has something to do: tell the waiters, or free the group. */
 #define GROUP_WATCHED (UINT32_C(1) << 31)
 
@@ -96,5 +100,8 @@ bool tp_is_stale_or_of(const struct entry *entry, tpool_group_t *group);
 
 /* With tail_lock held: drops the stale tickets at the end of executor's queue, or all. true if there were any. */
 bool tp_drop_stale(tpool_t *executor, bool all);
+
+/* Drops those of the worker's deque, if they may be half of it. The caller must then wake for work. */
+void tp_sift_deque(struct worker *worker);
 
 #endif

@@ -15,7 +15,6 @@ static void join_line(struct pool *pool, struct link *line, struct place_in_line
     place->since = tp_locked_now(pool);
     place->overdue = OVERDUE_NO;
     list_append(line, &place->link);
-    tp_watch_start(pool, place->since);
 }
 
 void tp_line_use_overdraft(struct pool *pool, tpool_t *view, struct place_in_line *place) {
@@ -29,6 +28,7 @@ void tp_line_use_overdraft(struct pool *pool, tpool_t *view, struct place_in_lin
 /* ---- Returners ---- */
 
 static void readmit(struct worker *worker, enum state from) {
+    worker->pool->line.returns++;
     tp_forks_unlist(worker);
     tp_permit_take(worker, from);
     tp_slots_regain(worker);
@@ -83,12 +83,36 @@ void tp_line_grant(struct worker *returner) {
     tp_wake_at_unlock(returner);
 }
 
-/* ---- Awaited groups ---- */
+/* ---- Awaited work ---- */
+
+static void await(struct awaited *awaited, tpool_t *executor, tpool_group_t *group) {
+    *awaited = (struct awaited){.executor = executor, .group = group};
+    join_line(executor->pool, executor->pool->line.awaited.next, &awaited->place);
+}
+
+void tp_line_await_executor(struct awaited *awaited, tpool_t *executor) { await(awaited, executor, NULL); }
+void tp_line_end_await_executor(struct awaited *awaited) { list_remove(&awaited->place.link); }
+
+static bool has_queued(tpool_t *executor) {
+    if (queue_length(&executor->queue) > 0) return true;
+    each_permit (permit, executor->pool) {
+        if (!is_view(executor) && deque_size(&permit->deque) > 0) return true;
+    }
+    return false;
+}
+
+tpool_t *tp_awaited_source(const struct awaited *awaited, enum slots which) {
+    tpool_t *top = awaited->executor;
+    if (awaited->group) return tp_group_has_unclaimed(awaited->group) && tp_slots_free(top, which, NULL) ? top : NULL;
+    for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top))
+        if (has_queued(executor) && tp_slots_free(executor, which, NULL)) return executor;
+    return NULL;
+}
 
 void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps) {
     struct pool *pool = group->executor->pool;
     bool broadcast = group->purpose == GROUP_BROADCAST;
-    if (!broadcast && group->line.waiters++ == 0) join_line(pool, &pool->line.awaited, &group->line.place);
+    if (!broadcast && group->line.waiters++ == 0) await(&group->line.awaited, group->executor, group);
     if (!helps || !(broadcast || tp_holds_slot_for(worker, group->executor, false))) return;
     worker->line.group = group;
     worker->line.notice = notice;
@@ -96,7 +120,7 @@ void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *
 }
 
 void tp_line_end_await(tpool_group_t *group, struct worker *worker) {
-    if (group->purpose != GROUP_BROADCAST && --group->line.waiters == 0) list_remove(&group->line.place.link);
+    if (group->purpose != GROUP_BROADCAST && --group->line.waiters == 0) list_remove(&group->line.awaited.place.link);
     if (worker->pool != group->executor->pool || !worker->line.group) return;
     list_remove(&worker->line.helper);
     worker->line.group = NULL;
@@ -122,9 +146,7 @@ void tp_line_recall_helpers(struct pool *pool) {
     }
 }
 
-void tp_line_review(struct pool *pool) {
-    int64_t now = tp_now();
-    tp_watch_sample(pool, now);
+bool tp_line_review(struct pool *pool) {
     pool->line.any_overdue = false;
     list_each (node, &pool->line.returners) {
         struct worker *returner = container_of(node, struct worker, line.place.link);
@@ -134,12 +156,13 @@ void tp_line_review(struct pool *pool) {
                              : tp_watch_assess(pool, lacked_by(returner), place->since);
         pool->line.any_overdue |= place->overdue != OVERDUE_NO;
     }
+    bool could_start = false;
     list_each (node, &pool->line.awaited) {
-        tpool_group_t *group = container_of(node, tpool_group_t, line.place.link);
-        bool could_start = tp_group_has_unclaimed(group) && tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL);
-        group->line.place.overdue =
-            could_start ? tp_watch_assess(pool, group->executor, group->line.place.since) : OVERDUE_NO;
-        pool->line.any_overdue |= group->line.place.overdue != OVERDUE_NO;
+        struct awaited *awaited = container_of(node, struct awaited, place.link);
+        tpool_t *source = tp_awaited_source(awaited, SLOTS_IN_FLIGHT);
+        awaited->place.overdue = source ? tp_watch_assess(pool, source, awaited->place.since) : OVERDUE_NO;
+        pool->line.any_overdue |= awaited->place.overdue != OVERDUE_NO;
+        could_start |= source && tp_slots_free(source, SLOTS_RUNNING, NULL);
     }
-    if (!list_empty(&pool->line.returners) || !list_empty(&pool->line.awaited)) tp_watch_start(pool, now);
+    return could_start;
 }

@@ -1,7 +1,8 @@
-/* The line for permits. In it are returners, and groups whose jobs a blocked task waits for. It needs the pool lock. */
+/* The line for permits. In it are returners, and the work that blocked tasks wait for. It needs the pool lock. */
 #ifndef TP_LINE_H
 #define TP_LINE_H
 
+#include "view.h"
 #include "watch.h"
 
 struct place_in_line {
@@ -17,8 +18,11 @@ struct executor_line {
 };
 
 struct pool_line {
-    struct link returners, awaited; /* oldest first */
-    struct link helpers;            /* sleeping waiters that may turn out to be the only ones who can run a job */
+    struct link returners; /* oldest first */
+    struct link
+        awaited;      /* newest first: with the last threads, one chain of waits must reach its end before the next */
+    uint64_t returns; /* ever */
+    struct link helpers; /* sleeping waiters that may turn out to be the only ones who can run a job */
     bool any_overdue;
     int suspended; /* returners that made way in the middle of their work */
 };
@@ -32,8 +36,15 @@ struct worker_line {
     tpool_notice_t *notice;
 };
 
-struct group_line {
+/* Work that a blocked task waits for: a group's jobs, or else all that an executor has queued. */
+struct awaited {
     struct place_in_line place;
+    tpool_t *executor;
+    tpool_group_t *group;
+};
+
+struct group_line {
+    struct awaited awaited;
     int waiters; /* the blocked tasks that put it there */
 };
 
@@ -52,12 +63,17 @@ void tp_line_grant(struct worker *returner);
  * notice fires early when there is something that only it can run. */
 void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps);
 void tp_line_end_await(tpool_group_t *group, struct worker *worker);
+void tp_line_await_executor(struct awaited *awaited, tpool_t *executor);
+void tp_line_end_await_executor(struct awaited *awaited);
 void tp_line_recall_helpers(struct pool *pool);
 
 /* Counts an overdraft, if a waiter in view that now gets its permit needs one, and ends its being overdue. */
 void tp_line_use_overdraft(struct pool *pool, tpool_t *view, struct place_in_line *place);
 
-/* Asks the watch who is overdue. */
-void tp_line_review(struct pool *pool);
+/* The executor in which a piece of the awaited work could start, as far as those slots go; or NULL. */
+tpool_t *tp_awaited_source(const struct awaited *awaited, enum slots which);
+
+/* Asks the watch who is overdue. true if awaited work could start. */
+bool tp_line_review(struct pool *pool);
 
 #endif

@@ -2,7 +2,8 @@
 
 bool tp_permits_init(struct pool *pool) {
     /* A permit is made only for a thread that has none, so there are never more than threads. */
-    pool->permits.all = (struct permit **)malloc((size_t)pool->config.max_threads * sizeof(struct permit *));
+    pool->permits.all = (struct permit **)malloc(
+        (size_t)TP_MAX(pool->config.max_threads, pool->grows ? MOST_GROWN_THREADS : 0) * sizeof(struct permit *));
     return pool->permits.all && tp_permit_reserve(pool);
 }
 
@@ -33,13 +34,27 @@ void tp_permit_take(struct worker *worker, enum state from) {
     tp_share_follow(worker);
 }
 
+void tp_permit_excuse(struct worker *holder, bool excused) {
+    if (likely(load_relaxed(&holder->permit->excused) == excused)) return;
+    store_relaxed(&holder->permit->excused, excused);
+    holder->pool->permits.excused += excused ? 1 : -1;
+}
+
 void tp_permit_give(struct worker *worker, enum state to) {
     struct permit *permit = worker->permit;
     tp_assert(load_relaxed(&permit->holder) == worker);
+    tp_permit_excuse(worker, false);
     worker->permit = NULL;
     store_release(&permit->holder, NULL);
     permit->next_free = worker->pool->permits.free;
     worker->pool->permits.free = permit;
     tp_set_state(worker, HOLDING, to);
     tp_share_follow(worker);
+}
+
+bool tp_steal_entry(struct permit *permit, struct entry *entry) {
+    enum steal outcome;
+    while ((outcome = tp_deque_steal(&permit->deque, ENTRY_WORDS, entry->words)) == STEAL_LOST_RACE) {
+    }
+    return outcome == STEAL_TAKEN;
 }

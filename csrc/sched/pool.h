@@ -62,10 +62,12 @@ struct permit {
     struct permit_count count;
     struct permit_search search;
     struct permit_doze doze;
+    struct permit_job job;
     struct permit_host {
         int64_t made_room_at; /* the holder's */
     } host;
     alignas(TP_LINE) _Atomic(struct worker *) holder; /* written under the pool lock, by permit.c like the rest */
+    _Atomic bool excused;
     struct permit *next_free;
     int index;
 };
@@ -111,6 +113,7 @@ struct pool {
     int cpus;            /* on which its tasks can run at once */
     bool adopted;        /* a lane on its creator's thread */
     bool is_default;
+    bool grows; /* it was given no max_threads */
     bool host_configures;
     char name[16];
     int *cpu_list;
@@ -150,10 +153,22 @@ static inline int check_handle(const tpool_t *executor) {
 
 /* With the pool lock held. More permits than the limit are held after an overdraft or a resize. */
 static inline int held(const struct pool *pool) { return pool->state.workers[HOLDING]; }
-static inline int held_without_lease(const struct pool *pool) { return held(pool) - pool->seat.leases; }
-static inline int spare_permits(const struct pool *pool) { return limit_of(&pool->root) - held(pool); }
+static inline int held_without_lease(const struct pool *pool) {
+    return held(pool) - pool->permits.excused - pool->seat.leases;
+}
+static inline int spare_permits(const struct pool *pool) {
+    return limit_of(&pool->root) + pool->permits.excused - held(pool);
+}
 static inline int blocked(const struct pool *pool) {
     return pool->state.workers[BLOCKED] + pool->state.workers[RETURNING];
+}
+
+/* How many threads the pool may have for any work; and with the awaited tasks' too. */
+static inline int ordinary_thread_cap(const struct pool *pool) {
+    return TP_MIN(pool->config.max_threads + pool->thread.grown, pool->thread.ceiling);
+}
+static inline int thread_cap(const struct pool *pool) {
+    return TP_MIN(ordinary_thread_cap(pool) + pool->thread.reserve_grown, pool->thread.ceiling);
 }
 
 /* Visits a view and the views above it; nothing for a root or NULL. */

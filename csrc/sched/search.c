@@ -13,7 +13,7 @@ static bool must_yield(const struct worker *worker) { return load_relaxed(&worke
 /* Whether the worker has reason to look further than where its last task came from. */
 static bool is_called_away(const struct worker *worker) {
     return worker->permit->search.until_fair_turn <= 0 || must_yield(worker) ||
-           load_relaxed(&worker->inbox.has_broadcast);
+           load_relaxed(&worker->inbox.has_broadcast) || load_relaxed(&worker->permit->excused);
 }
 
 /* ---- The sources of work. Each gets a work whose kind is WORK_ENTRY. ---- */
@@ -190,6 +190,11 @@ static bool find_work(struct worker *worker, struct work *work) {
 static TP_SLOW bool search(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     tp_job_settle(worker);
+    if (unlikely(worker->permit && load_relaxed(&worker->permit->excused))) {
+        tp_pool_lock(pool);
+        tp_permit_excuse(worker, false);
+        tp_dispatch_unlock(pool);
+    }
     for (worker->search.just_woken = false;; worker->search.just_woken = true) {
         bool found = worker->permit && find_work(worker, work);
         /* Submitters wake nobody while there is a searcher, so the last one must look once more: here if

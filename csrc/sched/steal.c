@@ -8,13 +8,6 @@ enum { BULK_STEAL = 32 };
 /* After one join has outlasted its watch, so many are taken to be like it. */
 enum { UNWATCHED_STEALS = 64 };
 
-bool tp_steal_entry(struct permit *permit, struct entry *entry) {
-    enum steal outcome;
-    while ((outcome = tp_deque_steal(&permit->deque, ENTRY_WORDS, entry->words)) == STEAL_LOST_RACE) {
-    }
-    return outcome == STEAL_TAKEN;
-}
-
 static void take_along(struct worker *thief, int64_t staged) {
     deque_publish(&thief->permit->deque, staged);
     tp_count_held(thief->permit, COUNT_STEALS, (uint64_t)staged);

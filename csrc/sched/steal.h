@@ -19,7 +19,4 @@ bool tp_steal_from_blocked(struct worker *thief, struct work *work);
  * then. */
 void tp_steal_stuck_shares(struct worker *thief, int64_t since);
 
-/* Takes the oldest entry of a permit's deque, trying until the deque is seen empty. */
-bool tp_steal_entry(struct permit *permit, struct entry *entry);
-
 #endif

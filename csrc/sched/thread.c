@@ -3,10 +3,19 @@
 #define FIRST_BACKOFF_NS TP_MILLISECOND
 #define LAST_BACKOFF_NS (500 * TP_MILLISECOND)
 
+/* Blocked tasks that come back this often will free threads soon enough. */
+#define PATIENCE_WITH_BLOCKED_NS (250 * TP_MILLISECOND)
+#define NS_PER_GROWN_THREAD (1250 * TP_MICROSECOND)
+
+static int highest_cap(const struct pool *pool) {
+    return TP_MAX(pool->config.max_threads, pool->grows ? MOST_GROWN_THREADS : 0);
+}
+
 void tp_threads_init(struct pool *pool, void (*spawn)(struct chore *)) {
     struct pool_thread *threads = &pool->thread;
     threads->wanted = threads->permanents_wanted = pool->config.min_threads;
     threads->unconfigured = threads->unstarted = pool->config.min_threads;
+    threads->ceiling = highest_cap(pool);
     threads->spawner.run = spawn;
     list_init(&threads->spawner.link);
     list_init(&threads->records);
@@ -35,9 +44,38 @@ int tp_threads_get_helper(struct pool *pool) {
 int tp_threads(const struct pool *pool) { return pool->thread.wanted - pool->state.workers[GONE] - pool->seat.taken; }
 int tp_threads_starting(const struct pool *pool) { return pool->thread.wanted + pool->state.workers[STARTING]; }
 
+void tp_threads_deny(struct pool *pool, bool denied) {
+    denied = denied && pool->grows && thread_cap(pool) < pool->thread.ceiling;
+    pool->thread.denied = denied;
+}
+
+/* A task that waits for another comes back only once that has a thread, so patience would not help it. */
+void tp_threads_grow(struct pool *pool, bool for_awaited) {
+    struct pool_thread *threads = &pool->thread;
+    int64_t now = tp_locked_now(pool);
+    if (threads->returns_seen != pool->line.returns || now - threads->grown_at > PATIENCE_WITH_BLOCKED_NS)
+        threads->grown_at = threads->returned_at = now;
+    threads->returns_seen = pool->line.returns;
+    int more = (int)((now - threads->grown_at) / NS_PER_GROWN_THREAD);
+    threads->grown_at += more * NS_PER_GROWN_THREAD;
+    if (!threads->denied) return;
+    if (for_awaited)
+        threads->reserve_grown += more;
+    else if (now - threads->returned_at > PATIENCE_WITH_BLOCKED_NS)
+        threads->grown += more;
+}
+
+/* Whatever the limits, it may have a thread for each permit, and one for what they wait for. */
+void tp_threads_set_room(struct pool *pool, int room) {
+    int least = TP_MAX(limit_of(&pool->root) + 2, pool->config.min_threads);
+    int most = tp_threads(pool) - pool->thread.wanted + TP_MIN(room, MOST_GROWN_THREADS);
+    pool->thread.ceiling = TP_MIN(TP_MAX(most, least), highest_cap(pool));
+    pool->thread.wanted = TP_MAX(pool->thread.wanted - TP_MAX(tp_threads(pool) - pool->thread.ceiling, 0), 0);
+}
+
 void tp_thread_request(struct pool *pool) {
     if (pool->thread.backing_off) return;
-    if (tp_threads(pool) >= pool->config.max_threads) {
+    if (tp_threads(pool) >= thread_cap(pool)) {
         tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
         return;
     }
@@ -137,6 +175,7 @@ void tp_thread_gone(struct worker *worker, int error) {
     if (error) end_start(pool, worker->thread.permanent, error);
     tp_set_state(worker, error ? STARTING : STOPPING, GONE);
     tp_record_return(worker);
+    if (2 * tp_threads(pool) < pool->config.max_threads) pool->thread.grown = pool->thread.reserve_grown = 0;
     if (tp_threads(pool) == 0) notices_trip_all(&pool->thread.watchers, tp_due(pool));
 }
 

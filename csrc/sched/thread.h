@@ -5,6 +5,8 @@
 #include "../base/helper.h"
 #include "state.h"
 
+enum { MOST_GROWN_THREADS = 5000 };
+
 /* Under the pool lock unless noted. */
 struct pool_thread {
     struct link records, unused;
@@ -16,6 +18,11 @@ struct pool_thread {
     int start_error;       /* their first */
     bool backing_off;      /* a thread or permit could not be made, so none is asked for until retry_at */
     int64_t retry_at, backoff_ns;
+    int grown, reserve_grown; /* threads allowed beyond the default: for any work, and for awaited tasks alone */
+    int ceiling;              /* that the process's limits put on all of that */
+    bool denied;              /* work lacked only a thread at the last dispatch, in a pool that grows */
+    uint64_t returns_seen;
+    int64_t returned_at, grown_at;
     bool has_zombie;
     pthread_t zombie;        /* the latest thread to exit; each joins the one before */
     struct notices watchers; /* of those who wait for the first threads, or for the last to stop */
@@ -46,6 +53,13 @@ int tp_threads_get_helper(struct pool *pool);
 /* All from here to the next such comment need the pool lock. Threads, with those that are wanted or stopping. */
 int tp_threads(const struct pool *pool);
 int tp_threads_starting(const struct pool *pool);
+
+/* Notes whether work lacks only a thread; and at each of the watch's looks, raises the cap if that has lasted. */
+void tp_threads_deny(struct pool *pool, bool denied);
+void tp_threads_grow(struct pool *pool, bool for_awaited);
+
+/* Takes the process's limits into account: so many more threads may be made. */
+void tp_threads_set_room(struct pool *pool, int room);
 
 /* Has the helper make one more thread, if the cap allows. That thread will dispatch. */
 void tp_thread_request(struct pool *pool);

@@ -117,8 +117,8 @@ void tp_views_changed(struct pool *pool) {
 }
 
 int tp_thread_budget(const struct pool *pool) {
-    int spare = pool->config.max_threads - limit_of(&pool->root);
-    return pool->config.max_threads - (spare < 2 ? 0 : TP_MIN(TP_MAX(spare / RESERVE_SHARE, 1), MAX_RESERVE));
+    int spare = ordinary_thread_cap(pool) - limit_of(&pool->root);
+    return ordinary_thread_cap(pool) - (spare < 2 ? 0 : TP_MIN(TP_MAX(spare / RESERVE_SHARE, 1), MAX_RESERVE));
 }
 
 bool tp_short_of_threads(const struct pool *pool) {
@@ -188,6 +188,7 @@ static int update_announced(tpool_t *view) {
         queued = queue_length(&view->queue) > 0;
     }
     set_hint(&view->view.announced, queued);
+    if (is_view(view)) view->pool->view.announced += queued - was;
     if (queued && !was) tp_views_changed(view->pool);
     return queued - was;
 }

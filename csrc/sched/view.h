@@ -40,6 +40,7 @@ struct pool_view {
     _Atomic bool any_ready;  /* a view wants a permit, and has the slots for it */
     _Atomic bool any_ranked; /* a view has been given a priority or a weight */
     _Atomic uint32_t epoch;  /* odd; changes when a worker that stays in one view should look around */
+    int announced;           /* views */
     uint32_t arrivals;       /* counts the changes that started work should look at too */
     struct link held_back;   /* views that must leave the last threads to others */
 };

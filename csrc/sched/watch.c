@@ -1,13 +1,22 @@
 #include "pool.h"
 
-#define OVERDRAFT_DELAY_NS (50 * TP_MILLISECOND)
-#define SUSPENDED_DELAY_NS (20 * TP_MILLISECOND)
+#define PERIOD_NS (5 * TP_MILLISECOND)
+#define SHORTEST_PERIOD_NS (400 * TP_MICROSECOND)
+#define LONGEST_PERIOD_NS TP_SECOND
+
+/* For how long holders must have stalled. */
+#define OVERDRAFT_DELAY_NS (50 * TP_MILLISECOND) /* all, for a returner or a task's wait; it halves while that recurs  \
+                                                  */
 #define SHORTEST_DELAY_NS (2 * TP_MILLISECOND)
+#define SUSPENDED_DELAY_NS (20 * TP_MILLISECOND) /* any, for a suspended task */
+#define DETECTION_DELAY_NS (10 * TP_MILLISECOND) /* all, for any work; while that recurs, one period */
+#define LONE_SLEEP_NS (100 * TP_MILLISECOND)     /* one, for any work */
+#define RECURRENCE_NS (100 * TP_MILLISECOND)     /* within which a stall counts as recurring */
 
 enum {
-    SAMPLES_PER_DELAY = 2,
-    SAMPLES_PER_SUSPENDED_DELAY = 5,
-    IDLE_SHARE = 20, /* a holder is nearly idle when it used less than this fraction of the time */
+    IDLE_SHARE = 20,   /* a holder is nearly idle when it used less than this fraction of the time */
+    STILL_PERIODS = 4, /* when it can only keep the figures, the watch slows to this fraction of the time that nothing
+                          has changed */
 };
 
 void tp_watch_init(struct pool *pool, void (*look)(struct chore *)) {
@@ -15,39 +24,125 @@ void tp_watch_init(struct pool *pool, void (*look)(struct chore *)) {
     list_init(&pool->watch.chore.link);
 }
 
-void tp_watch_start(struct pool *pool, int64_t now) {
-    int64_t period = pool->watch.delay_ns / SAMPLES_PER_DELAY;
-    if (pool->line.suspended > 0) period = TP_MIN(period, SUSPENDED_DELAY_NS / SAMPLES_PER_SUSPENDED_DELAY);
-    if ((pool->watch.due && pool->watch.due <= now + period) || pool->config.no_overdraft) return;
-    pool->watch.due = now + period;
-    tp_helper_schedule(pool->thread.helper, &pool->watch.chore, pool->watch.due);
+static bool detects(const struct pool *pool) { return pool->config.detect_blocking && !pool->config.no_overdraft; }
+
+static bool excuses_recur(struct pool *pool) {
+    return pool->watch.excused_at && tp_locked_now(pool) - pool->watch.excused_at < RECURRENCE_NS;
 }
+
+static int64_t period_of(struct pool *pool) {
+    const struct pool_watch *watch = &pool->watch;
+    if (excuses_recur(pool)) return SHORTEST_PERIOD_NS;
+    bool in_line = !list_empty(&pool->line.returners) || !list_empty(&pool->line.awaited);
+    if (in_line && !pool->config.no_overdraft) return TP_MIN(PERIOD_NS, watch->delay_ns / 2);
+    if (!watch->changed_at || pool->thread.denied || (detects(pool) && spare_permits(pool) <= 0)) return PERIOD_NS;
+    return TP_MIN(TP_MAX((watch->sampled_at - watch->changed_at) / STILL_PERIODS, PERIOD_NS), LONGEST_PERIOD_NS);
+}
+
+/* It goes on for one more look than it must, so that brief spells of load do not each wake the helper. */
+void tp_watch_keep(struct pool *pool, bool wanted) {
+    struct pool_watch *watch = &pool->watch;
+    bool in_time = watch->due && watch->due - TP_MAX(watch->sampled_at, watch->changed_at) <= 2 * PERIOD_NS;
+    watch->was_wanted |= wanted && watch->due;
+    if (likely(in_time) || !(wanted || watch->was_wanted)) return;
+    int64_t now = tp_locked_now(pool);
+    if (watch->due || now - watch->sampled_at > PERIOD_NS) watch->changed_at = now; /* it is not the look that asks */
+    watch->was_wanted = false;
+    watch->due = now + period_of(pool);
+    tp_helper_schedule(pool->thread.helper, &watch->chore, watch->due);
+}
+
+/* ---- Samples ---- */
 
 static int64_t cpu_time_of(const struct worker *worker) {
     return tp_read_clock(load_relaxed(&worker->thread.cpu_clock));
 }
 
-/* A holder stalls while it reaches no boundary, gives up no permit and uses next to no CPU. */
-void tp_watch_sample(struct pool *pool, int64_t now) {
-    pool->watch.due = 0;
-    /* The delay shrinks only while overdrafts recur. */
-    if (now - pool->watch.overdrawn_at > 2 * OVERDRAFT_DELAY_NS) pool->watch.delay_ns = OVERDRAFT_DELAY_NS;
+/* true if the holder has stalled since the last sample. */
+static bool sample(struct worker *holder, int64_t now) {
+    int os_id = load_acquire(&holder->thread.os_id); /* 0 in a seat whose caller is on its way */
+    struct sample last = holder->watch.last;
+    struct sample next = {now, os_id ? cpu_time_of(holder) : 0, progress_of(holder), 0};
+    bool stalled = os_id && executor_of(holder) && last.sampled_at == holder->pool->watch.sampled_at &&
+                   next.progress == last.progress && (next.cpu_ns - last.cpu_ns) * IDLE_SHARE < now - last.sampled_at &&
+                   ((last.stalled_ns && next.cpu_ns == last.cpu_ns) || !tp_thread_runnable(os_id));
+    if (stalled) next.stalled_ns = last.stalled_ns + now - last.sampled_at;
+    holder->watch.last = next;
+    return stalled;
+}
+
+/* A thread that waits for one of the host's CPUs looks asleep. Once the helper has had its own turn in
+ * that queue, so has every thread that was in it before. */
+static void confirm_with_host(struct pool *pool) {
+    tp_pool_unlock(pool);
+    pool->host->take_turn();
+    tp_pool_lock(pool);
+    each_permit (permit, pool) {
+        struct worker *holder = load_relaxed(&permit->holder);
+        struct sample *last = holder ? &holder->watch.last : NULL;
+        if (last && last->stalled_ns &&
+            (last->sampled_at != pool->watch.sampled_at || progress_of(holder) != last->progress ||
+             cpu_time_of(holder) != last->cpu_ns))
+            last->stalled_ns = 0;
+    }
+}
+
+static bool others_wait_for_slots(const struct worker *holder) {
+    each_view (level, holder->share.charged) {
+        if (level->share.ready > 0) return true;
+    }
+    return false;
+}
+
+void tp_watch_sample(struct pool *pool, bool work_waits) {
+    struct pool_watch *watch = &pool->watch;
+    int64_t now = tp_locked_now(pool);
+    int64_t ns = now - watch->sampled_at;
+    if (now - watch->overdrawn_at > RECURRENCE_NS) watch->delay_ns = OVERDRAFT_DELAY_NS;
+    bool any_stalled = false;
+    each_permit (permit, pool) {
+        struct worker *holder = load_relaxed(&permit->holder);
+        if (holder && sample(holder, now)) any_stalled = true;
+    }
+    watch->sampled_at = now;
+    if (any_stalled && pool->host && (work_waits || pool->root.view.load > 0 || !list_empty(&pool->line.awaited)))
+        confirm_with_host(pool);
+    watch->due = 0;
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         if (!holder) continue;
-        if (!load_acquire(&holder->thread.os_id)) { /* a seat whose caller is on its way */
-            holder->watch.last = (struct sample){0};
-            continue;
+        if (!holder->watch.last.stalled_ns || holder->watch.last.sampled_at != now) {
+            holder->watch.last.stalled_ns = 0;
+            watch->changed_at = now;
+            tp_permit_excuse(holder, false);
+        } else if (work_waits || others_wait_for_slots(holder)) {
+            tp_count(NULL, holder->share.charged, COUNT_ASLEEP_NS, (uint64_t)ns);
         }
-        struct sample last = holder->watch.last;
-        struct sample next = {now, cpu_time_of(holder), progress_of(holder), 0};
-        if (last.sampled_at == pool->watch.sampled_at && next.progress == last.progress &&
-            (next.cpu_ns - last.cpu_ns) * IDLE_SHARE < now - last.sampled_at)
-            next.stalled_ns = last.stalled_ns + now - last.sampled_at;
-        holder->watch.last = next;
     }
-    pool->watch.sampled_at = now;
 }
+
+/* ---- Overdrafts for any work ---- */
+
+void tp_watch_excuse(struct pool *pool) {
+    if (!detects(pool)) return;
+    int64_t delay_ns = excuses_recur(pool) ? 1 : DETECTION_DELAY_NS;
+    bool all = true;
+    each_permit (permit, pool) {
+        const struct worker *holder = load_relaxed(&permit->holder);
+        all &= !holder || holder->watch.last.stalled_ns >= delay_ns;
+    }
+    each_permit (permit, pool) {
+        struct worker *holder = load_relaxed(&permit->holder);
+        if (!holder || load_relaxed(&permit->excused) || load_relaxed(&holder->seat.lease) != NO_LEASE) continue;
+        if (!all && (holder->watch.last.stalled_ns < LONE_SLEEP_NS || pool->permits.excused >= limit_of(&pool->root)))
+            continue;
+        tp_permit_excuse(holder, true);
+        tp_count(NULL, holder->share.charged, COUNT_OVERDRAFTS, 1);
+        if (all) pool->watch.excused_at = tp_locked_now(pool);
+    }
+}
+
+/* ---- Overdrafts for those in line ---- */
 
 /* A slot that a suspended task has kept has no holder, and has not stalled. */
 static bool holders_stalled(tpool_t *executor) {
@@ -75,7 +170,8 @@ static enum overdue assess(struct pool *pool, tpool_t *view) {
 /* At most one a look: once that one runs, it is a holder that has not stalled. */
 enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since) {
     struct pool_watch *watch = &pool->watch;
-    bool due = watch->overdrawn_at != watch->sampled_at && watch->sampled_at - since >= watch->delay_ns;
+    bool due = !pool->config.no_overdraft && watch->overdrawn_at != watch->sampled_at &&
+               watch->sampled_at - since >= watch->delay_ns;
     enum overdue overdue = due ? assess(pool, view) : OVERDUE_NO;
     if (overdue) {
         watch->delay_ns = TP_MAX(watch->delay_ns / 2, SHORTEST_DELAY_NS);
@@ -88,7 +184,8 @@ enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since) {
 
 bool tp_watch_rescues(struct worker *suspended) {
     struct pool *pool = suspended->pool;
-    if (pool->watch.overdrawn_at == pool->watch.sampled_at || spare_permits(pool) <= -limit_of(&pool->root))
+    if (pool->config.no_overdraft || pool->watch.overdrawn_at == pool->watch.sampled_at ||
+        spare_permits(pool) <= -limit_of(&pool->root))
         return false;
     each_permit (permit, pool) {
         const struct worker *holder = load_relaxed(&permit->holder);

@@ -1,6 +1,6 @@
-/* The watch that keeps the cap from deadlocking. A task may block while it holds a lock, and every
- * permit then go to tasks that sleep on that lock. While anyone is in line, the helper thread samples
- * the holders' CPU clocks to detect this, and one waiter may then exceed the limit. It needs the pool lock. */
+/* The watch that keeps the cap from stalling the pool. A task may sleep with its permit, by mistake or
+ * on a lock whose owner waits for a permit. While work may be waiting, the helper thread samples the
+ * holders to detect this, and decides who may exceed a limit. It needs the pool lock. */
 #ifndef TP_WATCH_H
 #define TP_WATCH_H
 
@@ -13,11 +13,12 @@ enum overdue { OVERDUE_NO, OVERDUE_SLOTS, OVERDUE_PERMIT };
 struct pool_watch {
     struct chore chore;
     int64_t due;      /* of the next look; 0 if there is none */
+    bool was_wanted;  /* since the last */
     int64_t delay_ns; /* for which a waiter waits behind stalled holders */
-    int64_t sampled_at, overdrawn_at;
+    int64_t sampled_at, changed_at, overdrawn_at, excused_at;
 };
 
-/* Of a holder. */
+/* Of a holder. It stalls while it sleeps, reaches no boundary, gives up no permit and uses next to no CPU. */
 struct sample {
     int64_t sampled_at, cpu_ns;
     uint64_t progress;
@@ -33,11 +34,14 @@ struct worker_watch {
 
 void tp_watch_init(struct pool *pool, void (*look)(struct chore *));
 
-/* Makes sure that the next look is scheduled. */
-void tp_watch_start(struct pool *pool, int64_t now);
+/* Makes sure that the next look is scheduled, if that is wanted now or was since the last one. */
+void tp_watch_keep(struct pool *pool, bool wanted);
 
-/* Begins a look. The caller must then start the watch again if anyone is still in line. */
-void tp_watch_sample(struct pool *pool, int64_t now);
+/* Begins a look, and may release the lock meanwhile. work_waits is for a permit. */
+void tp_watch_sample(struct pool *pool, bool work_waits);
+
+/* In a pool that detects blocking, with work that waits for a permit: stops counting the permits of sleepers. */
+void tp_watch_excuse(struct pool *pool);
 
 /* How far one who has waited since then for view's running slots and a permit may overdraw. */
 enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since);

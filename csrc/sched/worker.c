@@ -93,6 +93,12 @@ static void *thread_main(void *arg) {
 void tp_spawn(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, thread.spawner);
     tp_pool_lock(pool);
+    if (pool->grows && tp_threads(pool) > limit_of(&pool->root) + 1) {
+        tp_pool_unlock(pool);
+        int room = tp_room_for_threads(pool->config.stack_size);
+        tp_pool_lock(pool);
+        tp_threads_set_room(pool, room);
+    }
     struct worker *worker = tp_thread_enlist(pool);
     tp_dispatch_unlock(pool);
 

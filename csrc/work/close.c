@@ -47,7 +47,7 @@ static bool withdraw_from_pool(struct wait *wait) {
 
 static void wait_until(struct wait *wait, tpool_t *executor, bool (*reached)(tpool_t *), void (*then)(struct wait *)) {
     static const struct awaitable state = {"another executor", is_reached, .enlist = enlist_in_pool,
-                                           .withdraw = withdraw_from_pool};
+                                           .withdraw = withdraw_from_pool, .needs_executor = true};
     tp_wait_aim(wait, &state, executor, then);
     wait->reached = reached;
 }

@@ -25,12 +25,13 @@ static bool valid_thread_settings(const tpool_config_t *config) {
 /* An executor's thread passes on what that executor was made with, not what its tasks have done to it. */
 static int creators_cpus(void) { return tp_self ? tp_self->pool->cpus : tp_affinity_cpus(); }
 
-/* Reads a config of any version, fills in the defaults and checks it. */
-static bool resolve(tpool_config_t *config, const tpool_config_t *given, size_t size, enum kind kind) {
-    if (!read_sized(config, sizeof *config, given, size)) return false;
+/* Fills in the defaults and checks the rest. */
+static bool resolve(tpool_config_t *config, enum kind kind) {
     bool per_thread = config->on_start || config->on_stop || config->cpu_count || config->nice || config->stack_size;
     if (config->any_thread && (kind != KIND_POOL || per_thread)) return false;
+    if (config->detect_blocking && kind != KIND_POOL) return false;
     if (!config->parallelism && kind == KIND_POOL) {
+        config->detect_blocking = true;
         int quota = tp_quota_cpus("");
         int affinity = creators_cpus();
         config->parallelism = TP_MIN(quota, affinity);
@@ -54,7 +55,9 @@ static bool resolve(tpool_config_t *config, const tpool_config_t *given, size_t 
 
 struct pool *tp_pool_new(const tpool_config_t *given, size_t size, enum kind kind) {
     tpool_config_t config;
-    if (!resolve(&config, given, size, kind)) return fail(EINVAL);
+    if (!read_sized(&config, sizeof config, given, size)) return fail(EINVAL);
+    bool grows = kind == KIND_POOL && !config.max_threads;
+    if (!resolve(&config, kind)) return fail(EINVAL);
     struct pool *pool = tp_alloc_lines(sizeof *pool);
     if (!pool) return fail(ENOMEM);
 
@@ -62,6 +65,7 @@ struct pool *tp_pool_new(const tpool_config_t *given, size_t size, enum kind kin
     pool->config.cpus = pool->cpu_list = config.cpu_count ? malloc(config.cpu_count * sizeof(int)) : NULL;
     if (pool->cpu_list) memcpy(pool->cpu_list, config.cpus, config.cpu_count * sizeof(int));
     if (config.name) pool->config.name = strncpy(pool->name, config.name, sizeof pool->name - 1);
+    pool->grows = grows;
     pool->generation = tp_generation;
     pool->cpus = creators_cpus();
     pool->root.pool = pool;

@@ -26,7 +26,8 @@ static tpool_t *make_default(void) {
     int cpus = tp_process_cpus();
     int quota = tp_quota_cpus("");
     int parallelism = shared.host_cpus ? shared.host_cpus : TP_MIN(cpus, quota);
-    tpool_config_t config = {.parallelism = TP_MIN(parallelism, TPOOL_MAX_PARALLELISM), .any_thread = true};
+    tpool_config_t config = {
+        .parallelism = TP_MIN(parallelism, TPOOL_MAX_PARALLELISM), .any_thread = true, .detect_blocking = true};
     struct pool *pool = tp_pool_new(&config, sizeof config, KIND_POOL);
     if (!pool) return NULL;
     pool->host = shared.host;

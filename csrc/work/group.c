@@ -90,7 +90,8 @@ static bool help_from_seat(struct wait *wait, struct work *work) {
     tpool_group_t *group = wait->group;
     tpool_t *executor = group->executor;
     if (wait->seated) {
-        wait->helps = !load_relaxed(&executor->pool->dispatch.yield_wanted) && may_stay(wait->worker, executor);
+        wait->helps = !load_relaxed(&executor->pool->dispatch.yield_wanted) &&
+                      !load_relaxed(&wait->worker->permit->excused) && may_stay(wait->worker, executor);
     } else {
         if ((wait->helps = tp_sit(executor, false) == 0)) tp_wait_seated(wait);
         if (group->purpose == GROUP_OF_MANY) tp_count(wait->worker, &executor->pool->root, COUNT_OFFERS, 1);
@@ -150,16 +151,22 @@ static void leave_line(struct wait *wait) {
     tp_dispatch_unlock(wait->executor->pool);
 }
 
+/* A chain of waits would nest without end, though the program has no recursion. The host's stacks grow. */
+static bool must_not_nest(const struct wait *wait) {
+    return !wait->sleeper && wait->worker->run.scopes && wait->group->purpose != GROUP_BROADCAST &&
+           tp_stack_is_low(wait->worker);
+}
+
 void tp_wait_for_group(struct wait *wait, tpool_group_t *group) {
     static const struct awaitable jobs = {"a task",        group_is_over,       help_group, group_is_near,
-                                          enlist_in_group, withdraw_from_group, leave_line};
+                                          enlist_in_group, withdraw_from_group, leave_line, false};
     tpool_t *executor = group->executor;
     struct worker *inside = inside_worker(executor);
     tp_wait_aim(wait, &jobs, executor, NULL);
     wait->group = group;
     if (group->purpose != GROUP_TURN) wait->record = &executor->result_spin; /* or it would take a holder's CPU */
     if (inside)
-        wait->helps = !wait->may_give_up || tp_holds_slot_for(inside, executor, false);
+        wait->helps = !(wait->may_give_up || must_not_nest(wait)) || tp_holds_slot_for(inside, executor, false);
     else
         wait->helps = !wait->may_give_up && group->purpose != GROUP_TURN && tp_may_sit(executor, wait->sleeper);
     if (inside && tp_holds_slot_for(inside, executor, true) && tp_group_has_anothers(group, inside)) {

@@ -37,6 +37,7 @@ static int make_entry(struct batch batch, size_t i, const struct worker *inside,
 static int push_to_deque(struct worker *worker, struct batch batch, size_t *accepted) {
     struct permit *permit = worker->permit;
     if (unlikely(load_relaxed(&worker->pool->root.admission.cancelling))) return ESHUTDOWN;
+    if (batch.group) tp_sift_deque(worker);
     if (!deque_reserve(&permit->deque, ENTRY_WORDS, (int64_t)batch.n)) return ENOMEM;
     uint64_t position = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
     int error = 0;
@@ -136,7 +137,7 @@ static bool withdraw_from_room(struct wait *wait) {
 
 void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
     static const struct awaitable room = {"room in a queue", is_submitted, .enlist = enlist_for_room,
-                                          .withdraw = withdraw_from_room};
+                                          .withdraw = withdraw_from_room, .needs_executor = true};
     tp_wait_aim(wait, &room, executor, NULL);
     wait->group = group;
     wait->task = *task;

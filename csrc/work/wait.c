@@ -32,11 +32,24 @@ static void wake_waiter(void *arg) {
         tp_latch_open(&wait->latch);
 }
 
+/* The executor's pool must know that a task is blocked on it, unless it is a lane and so has no choices to make. */
+static void await_executor(struct wait *wait, bool awaits) {
+    struct pool *pool = wait->executor->pool;
+    if (!wait->worker || !wait->kind->needs_executor || is_lane(pool)) return;
+    tp_pool_lock(pool);
+    if (awaits)
+        tp_line_await_executor(&wait->awaited, wait->executor);
+    else
+        tp_line_end_await_executor(&wait->awaited);
+    tp_dispatch_unlock(pool);
+}
+
 static void get_up(struct wait *wait, bool woken) {
     latch_close(latch_of(wait));
     wait->parked = false;
     wait->woken = woken;
     if (wait->worker) tp_unsuspend(wait->worker, woken);
+    await_executor(wait, false);
     if (wait->kind->awake) wait->kind->awake(wait);
 }
 
@@ -55,6 +68,7 @@ static void sleep_once(struct wait *wait, struct spin *spin) {
         if (worker) tp_unsuspend(worker, false);
         return;
     }
+    await_executor(wait, true);
     /* What cannot be watched without getting in its way is watched through the latch. */
     if (!worker && !wait->kind->is_near && (spin->record = wait->record)) {
         while (!latch_is_open(latch) && spin_pause(spin, 1)) {

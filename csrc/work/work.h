@@ -18,6 +18,7 @@ struct awaitable {
     bool (*enlist)(struct wait *wait);                  /* arms wait->notice; false to look again instead */
     bool (*withdraw)(struct wait *wait);                /* false if the notice has fired or is about to */
     void (*awake)(struct wait *wait);                   /* after each enlist that succeeded */
+    bool needs_executor;                                /* it ends only as the executor's queued tasks start */
 };
 
 struct wait {
@@ -41,8 +42,9 @@ struct wait {
     int result;
 
     /* The steps' own. */
-    struct worker *worker; /* if the waiter is a task */
-    bool seated;           /* that is a seat, which it has taken for this wait */
+    struct worker *worker;  /* if the waiter is a task */
+    struct awaited awaited; /* if it is a task that waits on an executor as a whole */
+    bool seated;            /* that is a seat, which it has taken for this wait */
     bool helps, running, parked, woken, interrupted, was_patient;
     tpool_notice_t notice;
     struct latch latch; /* unless it has a worker's */
