@@ -18,6 +18,11 @@ func contextError(ctx context.Context) error {
 	return ctx.Err()
 }
 
+func hasDeadline(ctx context.Context) bool {
+	_, has := ctx.Deadline()
+	return has
+}
+
 // taskContext is a submitter's context that also ends when a Shutdown of the executor expires. It
 // costs nothing until a task asks for its channel, and it stays valid after the task.
 type taskContext struct {

@@ -14,9 +14,9 @@ var (
 	ErrClosed = errors.New("tpool: executor is closed")
 	// ErrFull refuses a submit that would have to wait for room.
 	ErrFull = errors.New("tpool: queue is full")
-	// ErrDeadlock answers, with no side effect: Wait, Close or Shutdown from a task of that executor
-	// or of a view below it; waiting for another's unstarted task on the serial executor that one
-	// occupies; and a cycle of Do calls through a serial executor.
+	// ErrDeadlock answers a wait that could never end, with no side effect: Wait, Close or Shutdown from
+	// a task of that executor or of a view below it; a wait for another's unstarted task on the serial
+	// executor that one occupies; and one Do, future or group wait without a deadline in a cycle of waits.
 	ErrDeadlock = errors.New("tpool: the call would wait for itself")
 	// ErrGoexit tells a waiter that its task called runtime.Goexit, as t.FailNow does.
 	ErrGoexit = errors.New("tpool: task called runtime.Goexit")

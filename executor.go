@@ -217,9 +217,11 @@ func (e *executor) Do(ctx context.Context, fn func() error) error {
 		*w.call = call{}
 		waiters.Put(w)
 	}()
-	result := w.wait(e, request{target: targetCall, task: w.callHandle}, ctx.Done(), nil)
+	result := w.wait(e, request{target: targetCall, task: w.callHandle, hasDeadline: hasDeadline(ctx)}, ctx.Done(), nil)
 	race.Acquire(w.call)
 	switch {
+	case result == syscall.EDEADLK:
+		return ErrDeadlock
 	case w.call.err != nil:
 		return waitersError(ctx, w.call.err)
 	case result == errInterrupted, result == syscall.ECANCELED: // a cancelled turn has no task to record why

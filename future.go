@@ -136,7 +136,7 @@ func (j *job) wait(ctx context.Context, group cGroup) error {
 	}
 	w := waiters.Get().(*waiter)
 	defer waiters.Put(w)
-	r := request{target: targetGroup, group: group, mayGiveUp: ctx.Done() != nil}
+	r := request{target: targetGroup, group: group, mayGiveUp: ctx.Done() != nil, hasDeadline: hasDeadline(ctx)}
 	result := w.wait(j.ex, r, ctx.Done(), j.ctx.Context.Done())
 	if result == errInterrupted && ctx.Err() == nil {
 		j.ex.cCancelGroup(group)

@@ -349,11 +349,12 @@ func cDropGroup(g cGroup)                 { beginCrossing(); C.tp_host_group_dro
 
 // A request names what to wait for.
 type request struct {
-	target    C.enum_tp_target
-	group     cGroup
-	native    unsafe.Pointer
-	task      handle
-	mayGiveUp bool
+	target      C.enum_tp_target
+	group       cGroup
+	native      unsafe.Pointer
+	task        handle
+	mayGiveUp   bool
+	hasDeadline bool
 }
 
 // allocated panics if memory ran out, which its callers, like make, have no way to report.
@@ -375,7 +376,8 @@ func (w cWait) begin(e *executor, r request, watches bool) step {
 	beginCrossing()
 	return crossed(e, C.tp_host_wait(w.c, C.tp_host_request_t{
 		target: r.target, may_give_up: C.bool(r.mayGiveUp), watches: C.bool(watches),
-		executor: e.c, group: r.group, native: C.tpool_fn(r.native), task: C.uintptr_t(r.task),
+		has_deadline: C.bool(r.hasDeadline),
+		executor:     e.c, group: r.group, native: C.tpool_fn(r.native), task: C.uintptr_t(r.task),
 	}))
 }
 

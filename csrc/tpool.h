@@ -241,12 +241,13 @@ void tpool_yield(void);
  *
  * In a task, each of these runs the awaited work inline when it may, never an unrelated task,
  * and is otherwise a blocking section.
+ * In a cycle of these waits, one call or group wait answers EDEADLK.
  *
  * On an any_thread pool and its views, an outside caller does so too, and is a task meanwhile. A group's
  * waiter helps if a permit is free; the other calls wait their turn for one. A task of another
  * executor, a hook, and a thread with under 256 KiB of stack left only wait. */
 
-/* Submits and waits. EDEADLK for a cycle of calls through a lane. */
+/* Submits and waits. */
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg);
 
 /* Runs a and b, in parallel if a permit is free, and returns after both. They may run one after

@@ -110,7 +110,10 @@ static tp_step_t step_for_host(struct wait *wait, const tp_driver_t *driver, uns
 tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news) { return step_for_host(wait, wait->driver, news); }
 
 tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request) {
-    *wait = (struct wait){.sleeper = wait->sleeper, .may_give_up = request.may_give_up, .watches = request.watches};
+    *wait = (struct wait){.sleeper = wait->sleeper,
+                          .may_give_up = request.may_give_up,
+                          .has_deadline = request.has_deadline,
+                          .watches = request.watches};
     tpool_t *executor = request.executor;
     tpool_task_t task = host_task(request.task);
     task.fn = request.native;

@@ -74,8 +74,9 @@ enum tp_target {
 
 typedef struct {
     enum tp_target target;
-    bool may_give_up; /* so it runs nothing inline that could run elsewhere */
-    bool watches;     /* the host has things to watch, so even a task must park there */
+    bool may_give_up;  /* so it runs nothing inline that could run elsewhere */
+    bool has_deadline; /* so a cycle ends without its failing */
+    bool watches;      /* the host has things to watch, so even a task must park there */
     tpool_t *executor;
     tpool_group_t *group;
     tpool_fn native; /* if not NULL, task is its argument */

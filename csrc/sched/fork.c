@@ -94,6 +94,26 @@ bool tp_fork_notify(struct worker *worker, size_t index, tpool_notice_t *notice)
     return waits;
 }
 
+bool tp_fork_is_awaited(struct worker *owner, const struct fork *fork) {
+    lock(&owner->fork.lock);
+    bool awaited = fork->notice;
+    unlock(&owner->fork.lock);
+    return awaited;
+}
+
+static tpool_notice_t *take_notice(struct fork *fork) {
+    tpool_notice_t *notice = fork->notice;
+    fork->notice = NULL;
+    return notice;
+}
+
+tpool_notice_t *tp_fork_withdraw(struct worker *owner) {
+    lock(&owner->fork.lock);
+    tpool_notice_t *notice = take_notice(&owner->fork.stack[load_relaxed(&owner->fork.bottom) - 1]);
+    unlock(&owner->fork.lock);
+    return notice;
+}
+
 void tp_fork_forget(struct worker *worker, size_t index) {
     struct forks *forks = &worker->fork;
     lock(&forks->lock);
@@ -146,12 +166,19 @@ struct fork *tp_fork_peek(struct worker *victim) {
     return forks_stealable(forks) ? &forks->stack[load_relaxed(&forks->top)] : NULL;
 }
 
+/* A fork that is run inline is a part of the work beneath it. */
+static void set_victim(struct worker *thief, const struct worker *victim) {
+    if (thief->run.scopes) return;
+    thief->fork.victim = victim;
+    store_relaxed(&thief->fork.joiner, victim ? joiner_of(victim) : NULL);
+}
+
 struct work tp_fork_take(struct worker *victim, struct worker *thief) {
     size_t index = load_relaxed(&victim->fork.top);
     struct fork *fork = &victim->fork.stack[index];
     tp_prefetch_write(fork);
     __builtin_prefetch(fork->arg);
-    if (!thief->run.scopes) store_relaxed(&thief->fork.joiner, joiner_of(victim));
+    set_victim(thief, victim);
     fork->thief = thief;
     fork->notice = NULL;
     fork->awaited = false;
@@ -165,10 +192,10 @@ struct work tp_fork_take(struct worker *victim, struct worker *thief) {
 }
 
 void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index) {
-    if (!thief->run.scopes) store_relaxed(&thief->fork.joiner, NULL);
+    set_victim(thief, NULL);
     lock(&victim->fork.lock);
     struct fork *fork = &victim->fork.stack[index];
-    tpool_notice_t *notice = fork->notice;
+    tpool_notice_t *notice = take_notice(fork);
     store_release(&fork->done, true);
     unlock(&victim->fork.lock);
     if (notice) notice->fn(notice->arg);
@@ -181,7 +208,7 @@ bool tp_fork_give_back(struct worker *thief, struct worker *victim, size_t index
     if (given) atomic_store(&forks->top, index);
     unlock(&forks->lock);
     if (!given) return false;
-    store_relaxed(&thief->fork.joiner, NULL);
+    set_victim(thief, NULL);
     if (victim->state.now != HOLDING && !list_linked(&forks->blocked)) tp_forks_leave_behind(victim);
     return true;
 }

@@ -36,6 +36,7 @@ struct forks {
     struct lock lock;
     _Atomic(const struct worker *) joiner; /* own: whose task the fork that it stole is part of */
     struct link blocked;                   /* pool lock: in the pool's */
+    const struct worker *victim;           /* own: of the fork that it stole, if that is what it runs */
 };
 
 struct pool_fork {
@@ -62,6 +63,10 @@ bool tp_fork_pop_public(struct worker *worker, size_t index);
 /* Owner, of the stolen fork at index: has notice fire when it is done, unless it is; and forgets it afterwards. */
 bool tp_fork_notify(struct worker *worker, size_t index, tpool_notice_t *notice);
 void tp_fork_forget(struct worker *worker, size_t index);
+
+/* Anyone, of such a fork: whether its notice is still to fire; and the taking back of that, or NULL. */
+bool tp_fork_is_awaited(struct worker *owner, const struct fork *fork);
+tpool_notice_t *tp_fork_withdraw(struct worker *owner);
 
 /* Owner: sends all its steps down the slow path. */
 void tp_forks_slow_down(struct worker *worker);

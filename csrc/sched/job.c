@@ -102,6 +102,13 @@ bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct noti
     return armed;
 }
 
+bool tp_group_is_armed(tpool_group_t *group, const tpool_notice_t *notice) {
+    lock(&group->lock);
+    bool armed = notice->armed;
+    unlock(&group->lock);
+    return armed;
+}
+
 /* ---- Jobs ---- */
 
 static uint64_t name_of_task(const struct worker *worker) {
@@ -138,7 +145,6 @@ int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct work
         *ticket = (struct entry){.job = job, .block = block, .group = group, .flags = flags};
         store_relaxed(&group->may_have_unclaimed, true); /* first: a waiter that sees the job may claim it */
         atomic_fetch_add(&group->unfinished, 1);
-        store_release(&group->used, true);
     }
     unlock(&group->lock);
     return error;
@@ -214,10 +220,6 @@ bool tp_job_claim(tpool_group_t *group, bool newest, struct worker *worker, stru
     return job;
 }
 
-void tp_job_started(tpool_group_t *group, const struct worker *runner) {
-    if (group->purpose == GROUP_OF_ONE) store_release(&group->runner, runner);
-}
-
 static void finish_jobs(tpool_group_t *group, uint32_t n) {
     for (uint32_t left = n; left != (n | GROUP_WATCHED);)
         if (atomic_compare_exchange_weak(&group->unfinished, &left, left - n)) return;
@@ -254,8 +256,7 @@ void tp_job_finish_later(tpool_group_t *group, struct worker *worker) {
 
 tpool_group_t *tp_job_redeem_later(struct entry *entry, tpool_t *executor, struct worker *worker) {
     if (worker->job.block != entry->block) {
-        tp_prefetch_write(entry->block); /* a lone job's lines then come together, not one after the other */
-        __builtin_prefetch(entry->group);
+        tp_prefetch_write(entry->block); /* beside the job's line, not after it */
         settle_block(&worker->job);
     }
     worker->job.block = entry->block;

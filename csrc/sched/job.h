@@ -7,6 +7,7 @@
 #ifndef TP_JOB_H
 #define TP_JOB_H
 
+#include "cycle.h"
 #include "line.h"
 
 enum purpose {
@@ -18,18 +19,18 @@ enum purpose {
 
 /* Under lock unless noted. It lives until its handle is dropped and its jobs have ended. */
 struct tpool_group {
-    _Atomic(const struct worker *) runner; /* in a group of one; written by that worker */
-    enum purpose purpose;                  /* fixed */
-    tpool_t *executor;                     /* fixed; kept alive by a ticket or by the handle's owner */
-    struct link blocks;                    /* oldest first */
+    enum purpose purpose; /* fixed */
+    tpool_t *executor;    /* fixed; kept alive by a ticket or by the handle's owner */
+    struct link blocks;   /* oldest first */
     struct notices waiters;
     struct group_line line;
+    struct stuck_count cycle;
 
     /* Last, so that a waiter's spin does not take the line of the first job from its worker. */
     struct lock lock;
-    _Atomic uint32_t unfinished;           /* jobs; with GROUP_WATCHED, the count reaches 0 only under lock */
-    _Atomic int outcome;                   /* why a job was first cancelled */
-    _Atomic bool may_have_unclaimed, used; /* also read without the lock */
+    _Atomic uint32_t unfinished;     /* jobs; with GROUP_WATCHED, the count reaches 0 only under lock */
+    _Atomic int outcome;             /* why a job was first cancelled */
+    _Atomic bool may_have_unclaimed; /* also read without the lock */
     bool refuses, dropped;
 };
 
@@ -66,6 +67,7 @@ bool tp_group_notify(tpool_group_t *group, tpool_notice_t *notice);
 /* Takes that notice back, and moves it to due unless that is NULL. false if it is too late. */
 bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct notices *due);
 
+bool tp_group_is_armed(tpool_group_t *group, const tpool_notice_t *notice);
 bool tp_group_has_unclaimed(tpool_group_t *group);
 
 /* Whether one of those was not submitted by the worker's present task. */
@@ -80,8 +82,6 @@ tpool_group_t *tp_job_redeem(struct entry *entry, tpool_t *executor, struct work
 
 /* Claims the oldest or the newest job without its ticket. */
 bool tp_job_claim(tpool_group_t *group, bool newest, struct worker *worker, struct entry *entry);
-
-void tp_job_started(tpool_group_t *group, const struct worker *runner);
 
 /* Ends a claimed job. outcome is 0, or why it was cancelled. */
 void tp_job_finish(tpool_group_t *group, int outcome);

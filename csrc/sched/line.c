@@ -113,23 +113,26 @@ void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *
     struct pool *pool = group->executor->pool;
     bool broadcast = group->purpose == GROUP_BROADCAST;
     if (!broadcast && group->line.waiters++ == 0) await(&group->line.awaited, group->executor, group);
-    if (!helps || !(broadcast || tp_holds_slot_for(worker, group->executor, false))) return;
+    if (worker->pool != pool) return;
     worker->line.group = group;
     worker->line.notice = notice;
-    list_append(&pool->line.helpers, &worker->line.helper);
+    list_init(&worker->line.helper);
+    if (helps && (broadcast || tp_holds_slot_for(worker, group->executor, false)))
+        list_append(&pool->line.helpers, &worker->line.helper);
 }
+
+void tp_line_await_thief(struct worker *worker) { list_append(&worker->pool->line.helpers, &worker->line.helper); }
+void tp_line_end_await_thief(struct worker *worker) { list_remove(&worker->line.helper); }
 
 void tp_line_end_await(tpool_group_t *group, struct worker *worker) {
     if (group->purpose != GROUP_BROADCAST && --group->line.waiters == 0) list_remove(&group->line.awaited.place.link);
-    if (worker->pool != group->executor->pool || !worker->line.group) return;
+    if (worker->pool != group->executor->pool) return;
     list_remove(&worker->line.helper);
     worker->line.group = NULL;
 }
 
 /* A job that needs an in-flight slot of its waiter's may be able to run nowhere but inline. */
-static bool can_help(struct worker *worker) {
-    tpool_group_t *group = worker->line.group;
-    if (group->purpose == GROUP_BROADCAST) return load_relaxed(&worker->inbox.has_broadcast);
+static bool can_run_job(const struct worker *worker, tpool_group_t *group) {
     each_view (level, group->executor) {
         if (level->kind == KIND_IN_FLIGHT && level->view.used >= limit_of(level) && !occupies(worker, level))
             return false;
@@ -137,12 +140,29 @@ static bool can_help(struct worker *worker) {
     return tp_group_has_unclaimed(group);
 }
 
+tpool_group_t *tp_line_borrower(const struct worker *worker) {
+    list_each (node, &worker->pool->thread.records) {
+        const struct worker *thief = container_of(node, struct worker, thread.record);
+        tpool_group_t *group = thief->line.group;
+        if (!group || tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL)) continue;
+        while (thief && thief->fork.victim != worker) thief = thief->fork.victim;
+        if (thief && can_run_job(worker, group)) return group;
+    }
+    return NULL;
+}
+
 void tp_line_recall_helpers(struct pool *pool) {
     list_each (node, &pool->line.helpers) {
         struct worker *worker = container_of(node, struct worker, line.helper);
-        if (!can_help(worker)) continue;
+        tpool_group_t *group = worker->line.group;
+        if (!group ? list_empty(&pool->line.awaited) || !tp_line_borrower(worker)
+                   : !(group->purpose == GROUP_BROADCAST ? load_relaxed(&worker->inbox.has_broadcast)
+                                                         : can_run_job(worker, group)))
+            continue;
         list_remove(node);
-        tp_group_withdraw(worker->line.group, worker->line.notice, tp_due(pool));
+        tpool_notice_t *notice = group ? NULL : tp_fork_withdraw(worker);
+        if (notice) tp_fire_at_unlock(pool, notice);
+        if (group) tp_group_withdraw(group, worker->line.notice, tp_due(pool));
     }
 }
 

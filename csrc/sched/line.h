@@ -32,8 +32,8 @@ struct worker_line {
     struct link in_executor;
     bool suspended;
     struct link helper;
-    tpool_group_t *group; /* that the helper waits for, and its notice there */
-    tpool_notice_t *notice;
+    tpool_group_t *group;   /* of its own pool, that it sleeps on; or NULL */
+    tpool_notice_t *notice; /* there */
 };
 
 /* Work that a blocked task waits for: a group's jobs, or else all that an executor has queued. */
@@ -63,6 +63,15 @@ void tp_line_grant(struct worker *returner);
  * notice fires early when there is something that only it can run. */
 void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps);
 void tp_line_end_await(tpool_group_t *group, struct worker *worker);
+
+/* The same for a task that sleeps until its stolen fork is done, and has an in-flight slot. */
+void tp_line_await_thief(struct worker *worker);
+void tp_line_end_await_thief(struct worker *worker);
+
+/* A group that a stolen part of the worker's task waits for, with a job that lacks only slots of the worker's; or NULL.
+ */
+tpool_group_t *tp_line_borrower(const struct worker *worker);
+
 void tp_line_await_executor(struct awaited *awaited, tpool_t *executor);
 void tp_line_end_await_executor(struct awaited *awaited);
 void tp_line_recall_helpers(struct pool *pool);

@@ -4,7 +4,7 @@
  *
  * While a worker sleeps on its latch, its own fields belong to whoever holds the pool lock.
  *
- * Lock order: the pool lock; a queue's tail; its head; a group or a worker's forks. */
+ * Lock order: the list of waits; the pool lock; a queue's tail; its head; a group or a worker's forks. */
 #ifndef TP_POOL_H
 #define TP_POOL_H
 
@@ -51,6 +51,7 @@ struct tpool {
     struct executor_share share;
     struct executor_line line;
     struct executor_claim claim;
+    struct stuck_count cycle;
     struct executor_count count;
     struct spin_record result_spin, room_spin, idle_spin; /* of those who wait for it from outside */
     _Atomic int handles;                                  /* a view's count in its root's too */
@@ -131,6 +132,7 @@ struct pool {
     struct pool_doze doze;
     struct pool_thread thread;
     struct pool_watch watch;
+    struct pool_cycle cycle;
     struct pool_timeline {
         struct lock lock; /* innermost */
         struct timeline *ring;

@@ -62,7 +62,6 @@ static TP_SLOW bool prepare(struct worker *worker, tpool_t *executor, struct wor
         tp_count_held(worker->permit, COUNT_ENDED, ending->ends_entry);
         return false;
     }
-    if (ending->group) tp_job_started(ending->group, worker);
     tp_count_queue_wait(executor, entry);
     return true;
 }

@@ -238,6 +238,7 @@ static void let_threads_go(struct pool *pool, bool joins) {
     if (!helper) return;
     tp_helper_forget(helper, &pool->watch.chore);
     tp_helper_forget(helper, &pool->dispatch.slicer);
+    tp_helper_forget(helper, &pool->cycle.chore);
     tp_helper_forget(helper, &pool->thread.spawner);
     tp_helper_release(helper, joins);
 }

@@ -5,8 +5,9 @@
 #define LONGEST_PERIOD_NS TP_SECOND
 
 /* For how long holders must have stalled. */
-#define OVERDRAFT_DELAY_NS (50 * TP_MILLISECOND) /* all, for a returner or a task's wait; it halves while that recurs  \
-                                                  */
+#define OVERDRAFT_DELAY_NS                                                                                             \
+    (50 * TP_MILLISECOND) /* all, for a returner or a task's wait; it halves while that recurs                         \
+                           */
 #define SHORTEST_DELAY_NS (2 * TP_MILLISECOND)
 #define SUSPENDED_DELAY_NS (20 * TP_MILLISECOND) /* any, for a suspended task */
 #define DETECTION_DELAY_NS (10 * TP_MILLISECOND) /* all, for any work; while that recurs, one period */

@@ -5,7 +5,6 @@ static void run_call(struct wait *wait);
 
 static void end_call(struct wait *wait) {
     enum purpose purpose = wait->group->purpose;
-    if (wait->worker && purpose == GROUP_OF_ONE) tp_cycle_leave(wait->worker);
     tp_prefetch_write(&wait->executor->queue.tail_lock); /* calls tend to come back to back */
     tp_group_drop(wait->group);
     if (purpose != GROUP_TURN || wait->result) return;
@@ -17,10 +16,12 @@ static void end_call(struct wait *wait) {
 static void await_jobs(struct wait *wait);
 
 static void after_jobs(struct wait *wait) {
-    if (wait->result != ETIMEDOUT) {
+    if (wait->result != ETIMEDOUT && wait->result != EDEADLK) {
+        if (wait->was_deadlocked && wait->result == ECANCELED) wait->result = EDEADLK;
         end_call(wait);
         return;
     }
+    wait->was_deadlocked = wait->result == EDEADLK;
     wait->result = 0;
     wait->interrupted = false;
     tpool_group_cancel(wait->group);
@@ -56,9 +57,8 @@ static void no_task(void *arg) { tp_assert(!arg); }
 
 static void queue_call(struct wait *wait, bool as_turn) {
     tpool_group_t *call = tp_group_new(wait->executor, as_turn ? GROUP_TURN : GROUP_OF_ONE);
-    wait->result = !call ? ENOMEM : wait->worker ? tp_cycle_enter(wait->worker, call) : 0;
-    if (wait->result) {
-        if (call) tp_group_drop(call);
+    if (!call) {
+        wait->result = ENOMEM;
         return;
     }
     tp_wait_for_room(wait, wait->executor, call, as_turn ? &(tpool_task_t){no_task, &wait->turn, NULL} : &wait->call);

@@ -82,6 +82,7 @@ struct pool *tp_pool_new(const tpool_config_t *given, size_t size, enum kind kin
     tp_watch_init(pool, tp_dispatch_overdue);
     tp_line_init(&pool->root);
     tp_dispatch_init(pool);
+    tp_cycles_init(pool);
     tpool_retain(&pool->root);
     if ((pool->cpu_list || !config.cpu_count) && tp_permits_init(pool)) return pool;
     tp_pool_drop(pool);

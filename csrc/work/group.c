@@ -134,12 +134,18 @@ static bool group_is_near(struct wait *wait) {
 static bool joins_line(const struct wait *wait) { return wait->worker && !is_lane(wait->executor->pool); }
 
 static bool enlist_in_group(struct wait *wait) {
-    if (!joins_line(wait)) return tp_group_notify(wait->group, &wait->notice);
-    tp_pool_lock(wait->executor->pool);
+    struct pool *pool = wait->executor->pool;
+    if (joins_line(wait)) tp_pool_lock(pool);
     bool enlisted = tp_group_notify(wait->group, &wait->notice);
-    if (enlisted) tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps);
-    tp_dispatch_unlock(wait->executor->pool);
-    return enlisted;
+    if (enlisted && joins_line(wait)) tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps);
+    if (joins_line(wait)) tp_dispatch_unlock(pool);
+    if (!enlisted || wait->group->purpose == GROUP_BROADCAST) return enlisted;
+    /* A call, which has something to do when it ends, never returns while its task runs. */
+    wait->dependency = (struct dependency){wait->group, NULL, &wait->notice,
+                                           wait->has_deadline ? NEVER_FAILS
+                                           : wait->then       ? FAILS_UNTIL_STARTED
+                                                              : MAY_FAIL};
+    return true;
 }
 
 static bool withdraw_from_group(struct wait *wait) { return tp_group_withdraw(wait->group, &wait->notice, NULL); }

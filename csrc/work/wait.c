@@ -44,7 +44,13 @@ static void await_executor(struct wait *wait, bool awaits) {
     tp_dispatch_unlock(pool);
 }
 
+static bool may_be_in_cycle(const struct wait *wait) {
+    return wait->worker && (wait->dependency.group || wait->dependency.fork);
+}
+
 static void get_up(struct wait *wait, bool woken) {
+    wait->in_cycle = may_be_in_cycle(wait) && tp_cycle_leave(wait->worker);
+    wait->dependency = (struct dependency){0};
     latch_close(latch_of(wait));
     wait->parked = false;
     wait->woken = woken;
@@ -69,6 +75,7 @@ static void sleep_once(struct wait *wait, struct spin *spin) {
         return;
     }
     await_executor(wait, true);
+    if (may_be_in_cycle(wait)) tp_cycle_enter(worker, wait->dependency);
     /* What cannot be watched without getting in its way is watched through the latch. */
     if (!worker && !wait->kind->is_near && (spin->record = wait->record)) {
         while (!latch_is_open(latch) && spin_pause(spin, 1)) {
@@ -104,7 +111,8 @@ static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
             stand_up(wait);
             continue;
         }
-        if (wait->interrupted || (wait->deadline && tp_now() >= wait->deadline)) return TP_INTERRUPTED;
+        if (wait->interrupted || wait->in_cycle || (wait->deadline && tp_now() >= wait->deadline))
+            return TP_INTERRUPTED;
         if (!may_spin(wait) || !spin_pause(&spin, 2)) sleep_once(wait, &spin);
         if (wait->parked) return TP_PARK;
     }
@@ -132,7 +140,8 @@ tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task) {
         if (next == TP_PARK)
             return (tp_step_t){TP_PARK, 0, wait->wake_at ? (uintptr_t)TP_MAX(wait->wake_at - tp_now(), 1) : INT64_MAX};
         wait->kind = NULL;
-        if (next == TP_INTERRUPTED) wait->result = ETIMEDOUT;
+        if (next == TP_INTERRUPTED) wait->result = wait->in_cycle ? EDEADLK : ETIMEDOUT;
+        wait->in_cycle = false;
         if (wait->then) wait->then(wait);
     }
     return (tp_step_t){wait->result == ETIMEDOUT ? TP_INTERRUPTED : TP_DONE, wait->result, 0};

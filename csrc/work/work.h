@@ -26,8 +26,9 @@ struct wait {
     int64_t deadline;          /* 0: none */
     const tp_driver_t *driver; /* if the host is the waiter; with its handle */
     uintptr_t sleeper;
-    bool may_give_up; /* so it runs nothing inline that could run elsewhere */
-    bool watches;     /* the host has things to watch, so even a task must park there */
+    bool may_give_up;  /* so it runs nothing inline that could run elsewhere */
+    bool has_deadline; /* the host's; so a cycle ends without its failing */
+    bool watches;      /* the host has things to watch, so even a task must park there */
 
     /* Set as it is aimed. */
     const struct awaitable *kind; /* NULL if it is over */
@@ -42,10 +43,11 @@ struct wait {
     int result;
 
     /* The steps' own. */
-    struct worker *worker;  /* if the waiter is a task */
-    struct awaited awaited; /* if it is a task that waits on an executor as a whole */
-    bool seated;            /* that is a seat, which it has taken for this wait */
-    bool helps, running, parked, woken, interrupted, was_patient;
+    struct worker *worker;        /* if the waiter is a task */
+    struct dependency dependency; /* set by enlist, if the wait could be part of a cycle */
+    struct awaited awaited;       /* if it is a task that waits on an executor as a whole */
+    bool seated;                  /* that is a seat, which it has taken for this wait */
+    bool helps, running, parked, in_cycle, woken, interrupted, was_patient, was_deadlocked;
     tpool_notice_t notice;
     struct latch latch; /* unless it has a worker's */
     union {
