@@ -128,10 +128,9 @@ func (l *loop) run() error {
 func (l *loop) finish(handle, error) {}
 
 func (l *loop) takePart(invited bool) {
-	for {
-		runner := l.c.enter(invited)
+	for runner := l.c.enter(invited); runner.mustInvite(); runner = l.c.enter(invited) {
 		l.invite(&runner)
-		if !runner.mustLeave() || l.c.leave(&runner) {
+		if runner.mustLeave() && l.c.leave(&runner) || !runner.mustLeave() && !l.c.wasLeft() {
 			return
 		}
 	}
@@ -140,9 +139,6 @@ func (l *loop) takePart(invited bool) {
 // invite goes on with the runner's ranges beside a fork that another worker may take.
 func (l *loop) invite(runner *cRunner) {
 	defer race.ReleaseMerge(&l.raceEnded)
-	if !runner.mustInvite() {
-		return
-	}
 	if l.ex.cFork(l.invitation) == forked {
 		defer func() {
 			if !cTakeBack() {
@@ -150,8 +146,9 @@ func (l *loop) invite(runner *cRunner) {
 			}
 		}()
 	}
-	l.runRanges(runner)
-	l.invite(runner)
+	if l.runRanges(runner); runner.mustInvite() {
+		l.invite(runner)
+	}
 }
 
 // runRanges calls the body until the runner has no range, and records a failure.

@@ -414,6 +414,8 @@ func (l cLoop) leave(r *cRunner) bool {
 	return bool(crossed(nil, C.tp_host_loop_leave(l.c, r.c.runner)))
 }
 
+func (l cLoop) wasLeft() bool { return atomic.LoadInt32((*int32)(&l.c.was_left)) != 0 }
+
 func (l cLoop) claim(r *cRunner) {
 	beginCrossing()
 	r.c = crossed(nil, C.tp_host_loop_claim(l.c, r.c.runner))
@@ -430,7 +432,8 @@ func (l cLoop) claimNext(runner *cRunner) (index int, ok bool) {
 	const mostInARow = 64
 	r := &runner.c.runner
 	if l.c.longest != 1 || l.c.unit != 1 || !r.owns || r.claimed >= min(r.size, mostInARow) ||
-		atomic.LoadInt32((*int32)(&l.c.stopped)) != 0 || atomic.LoadUint32((*uint32)(r.nudges)) != uint32(r.nudges_seen) {
+		atomic.LoadInt32((*int32)(&l.c.stopped)) != 0 || atomic.LoadUint32((*uint32)(r.nudges)) != uint32(r.nudges_seen) ||
+		r.invited && atomic.LoadUint64((*uint64)(r.submits)) != uint64(r.submits_seen) {
 		return 0, false
 	}
 	part := (*uint64)(&(*[C.TP_MAX_PARTS]C.tp_part_t)(unsafe.Pointer(l.c.parts))[r.part]._range)

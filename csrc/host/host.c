@@ -13,10 +13,8 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
     if (options.adopt && tp_self) return (tp_host_made_t){.result = EBUSY};
     struct pool *pool = tp_pool_new(config, sizeof *config, options.lane ? KIND_LANE : KIND_POOL);
     if (!pool) return (tp_host_made_t){.result = errno};
-    pool->host = options.driver;
-    pool->host_handle = options.handle;
+    tp_pool_set_host(pool, options.driver, options.handle, options.cpus);
     pool->host_configures = options.configures;
-    pool->cpus = TP_MIN(pool->cpus, options.cpus);
     if (options.event_loop) {
         pool->config.wake = wake_event_loop;
         pool->config.hook_arg = pool;
@@ -38,10 +36,7 @@ uintptr_t tp_host_worker(void) { return tp_self ? tp_self->thread.host_handle : 
 
 /* While tasks have every CPU of the host's, each holder makes room for the host's other work once a clock tick. */
 static bool must_make_room(const struct worker *worker) {
-    int64_t now = load_relaxed(&worker->state.since);
-    if (likely(now == worker->permit->host.made_room_at)) return false;
-    worker->permit->host.made_room_at = now;
-    return load_relaxed(&worker->pool->dispatch.cpus_taken);
+    return tp_count_new_tick(worker) && load_relaxed(&worker->pool->dispatch.cpus_taken);
 }
 
 static tp_step_t making_room(const struct worker *worker, tp_step_t step) {
@@ -177,6 +172,7 @@ tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited) {
 }
 
 tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
+    if (runner.invited) runner.submits_seen = __atomic_load_n(runner.submits, __ATOMIC_RELAXED);
     enum tp_claim next = tp_loop_claim(loop, &runner);
     return (tp_host_claim_t){next, runner};
 }

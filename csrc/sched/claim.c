@@ -107,6 +107,10 @@ struct claim tp_next_claim(struct pool *pool, unsigned wants) {
     return descend(root, wants);
 }
 
+struct claim tp_next_claim_below(tpool_t *view) {
+    return descend(view, tp_view_lets_pass(view));
+}
+
 void tp_claim_granted(struct claim claim) {
     tpool_t *executor = claim.executor;
     bool own = claim.account == &executor->share.own;

@@ -18,6 +18,7 @@ struct executor_claim {
 
 /* wants is a set of them. Nothing changes until the claim is granted. */
 struct claim tp_next_claim(struct pool *pool, unsigned wants);
+struct claim tp_next_claim_below(tpool_t *view);
 void tp_claim_granted(struct claim claim);
 
 /* Puts the executor's queued work, if there is any, ahead of its returners for once. */

@@ -43,6 +43,13 @@ void tp_count_unbusy(struct worker *worker) {
     tp_note_time(worker, now);
 }
 
+bool tp_count_new_tick(const struct worker *worker) {
+    int64_t now = load_relaxed(&worker->state.since);
+    if (likely(now == worker->permit->count.tick_seen)) return false;
+    worker->permit->count.tick_seen = now;
+    return true;
+}
+
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry) {
     int64_t submitted_at = (int64_t)(entry->flags >> ENTRY_TIME_SHIFT);
     if (submitted_at) tp_count_wait(executor, QUEUE_WAITS, tp_now() - submitted_at);

@@ -9,11 +9,11 @@ enum counter {
     COUNT_SPAWNED,  /* entries of the pool itself that did not come through its queue */
     COUNT_ENDED,    /* entries of the pool itself that ran or were dropped */
     COUNT_DEPARTED, /* outside tasks that gave up their place */
-    COUNT_STALE,    /* queued tickets whose job is gone; a single set may wrap below zero */
     COUNT_OFFERS,   /* by outside callers, to help with a group of many */
     COUNT_BUSY_NS,  /* of the pool, by the coarse clock, so in effect sampled at its ticks */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
+    COUNT_STALE, /* queued tickets whose job is gone; a single set may wrap below zero */
     COUNT_ASLEEP_NS,
     COUNT_STEALS,
     COUNT_JOINS, /* outermost ones that nobody helped with */
@@ -40,6 +40,7 @@ typedef void (*tp_recorder_t)(struct worker *worker, enum trace what);
 
 struct permit_count {
     alignas(TP_LINE) _Atomic uint64_t of[COUNTERS];
+    int64_t tick_seen; /* the holder's */
 };
 
 struct executor_count {
@@ -72,6 +73,9 @@ void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
 /* A holder begins to run tasks, or stops. Both do nothing if it is so already, and note the time. */
 void tp_count_busy(struct worker *worker);
 void tp_count_unbusy(struct worker *worker);
+
+/* Whether the holder has noted a later time than when this was last asked for its permit. */
+bool tp_count_new_tick(const struct worker *worker);
 
 /* Counts how long an entry was queued, if it is a sample. */
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry);

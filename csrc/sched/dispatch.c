@@ -225,7 +225,7 @@ static void nudge_if_due(struct pool *pool, bool permit_wanted) {
     if (dispatch->arrivals_seen != pool->view.arrivals && (contested || permit_wanted)) nudge(pool, contested);
     bool may_be = pool->share.crowded > 0 && held_without_lease(pool) >= limit_of(&pool->root) &&
                   load_relaxed(&pool->idle.searchers) == 0;
-    if (dispatch->slicing || !(may_be || (contested && held(pool) > 0))) return;
+    if (dispatch->slicing || !(may_be || (contested && held(pool) > 0)) || tp_watch_all_stalled(pool)) return;
     dispatch->slicing = true;
     tp_helper_schedule(pool->thread.helper, &dispatch->slicer, tp_locked_now(pool) + SLICE_NS);
 }

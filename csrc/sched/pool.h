@@ -64,9 +64,6 @@ struct permit {
     struct permit_search search;
     struct permit_doze doze;
     struct permit_job job;
-    struct permit_host {
-        int64_t made_room_at; /* the holder's */
-    } host;
     alignas(TP_LINE) _Atomic(struct worker *) holder; /* written under the pool lock, by permit.c like the rest */
     _Atomic bool excused;
     struct permit *next_free;

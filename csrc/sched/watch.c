@@ -122,6 +122,15 @@ void tp_watch_sample(struct pool *pool, bool work_waits) {
     }
 }
 
+bool tp_watch_all_stalled(struct pool *pool) {
+    each_permit (permit, pool) {
+        const struct worker *holder = load_relaxed(&permit->holder);
+        if (holder && (!holder->watch.last.stalled_ns || holder->watch.last.progress != progress_of(holder)))
+            return false;
+    }
+    return true;
+}
+
 /* ---- Overdrafts for any work ---- */
 
 void tp_watch_excuse(struct pool *pool) {
@@ -203,9 +212,11 @@ bool tp_watch_rescues(struct worker *suspended) {
 bool tp_watch_shields(struct worker *worker) {
     struct worker_watch *watch = &worker->watch;
     const struct worker *sleeper = watch->sleeper;
-    if (sleeper &&
-        (watch->rescued_in != load_relaxed(&worker->run.serial) || sleeper->state.now != HOLDING ||
-         progress_of(sleeper) != watch->sleepers.progress || cpu_time_of(sleeper) - watch->sleepers.cpu_ns > SLICE_NS))
+    if (sleeper && (watch->rescued_in != load_relaxed(&worker->run.serial) ||
+                    (worker->pool->line.suspended > 0 &&
+                     tp_locked_now(worker->pool) - watch->sleepers.sampled_at > SUSPENDED_DELAY_NS) ||
+                    sleeper->state.now != HOLDING || progress_of(sleeper) != watch->sleepers.progress ||
+                    cpu_time_of(sleeper) - watch->sleepers.cpu_ns > SLICE_NS))
         watch->sleeper = NULL;
     return watch->sleeper;
 }

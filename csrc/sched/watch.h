@@ -43,6 +43,9 @@ void tp_watch_sample(struct pool *pool, bool work_waits);
 /* In a pool that detects blocking, with work that waits for a permit: stops counting the permits of sleepers. */
 void tp_watch_excuse(struct pool *pool);
 
+/* Whether every holder had stalled at the last look, and has reached no boundary since. */
+bool tp_watch_all_stalled(struct pool *pool);
+
 /* How far one who has waited since then for view's running slots and a permit may overdraw. */
 enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since);
 

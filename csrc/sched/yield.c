@@ -15,28 +15,36 @@ static tpool_t *common_ancestor(tpool_t *a, const tpool_t *b) {
     return a;
 }
 
-/* Stands in line for a moment, to see who would get the worker's permit and slots; NULL if it would itself. */
-static tpool_t *who_is_next(struct worker *worker, bool own_too) {
+/* Stands in line for a moment, to see who below top would get the worker's permit and slots. */
+static tpool_t *who_is_next(struct worker *worker, tpool_t *top) {
     tpool_t *own = executor_of(worker);
     tp_slots_give(worker, SLOTS_RUNNING);
     tp_view_add_returner(own, false, 1);
-    tpool_t *next = tp_next_claim(worker->pool, WANTS_ANY).executor;
+    tpool_t *next = (is_view(top) ? tp_next_claim_below(top) : tp_next_claim(worker->pool, WANTS_ANY)).executor;
     tp_view_add_returner(own, false, -1);
     tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);
-    return next == own && !own_too ? NULL : next;
+    return next;
 }
 
+/* A task that kept its slots gets the permit that was meant for their view, so it then asks who is next in there. */
 static TP_SLOW void make_way(struct worker *worker, bool own_too) {
     struct pool *pool = worker->pool;
-    tp_pool_lock(pool);
-    tpool_t *next = tp_watch_shields(worker) ? NULL : who_is_next(worker, own_too);
-    if (!next) {
-        tp_dispatch_unlock(pool);
-        return;
-    }
-    if (next == executor_of(worker)) tp_start_fresh_next(next);
+    tpool_t *own = executor_of(worker);
     int callers_errno = errno;
-    tp_step_aside_unlock(worker, common_ancestor(executor_of(worker), next));
+    for (tpool_t *top = &pool->root; top; own_too = false) {
+        tp_pool_lock(pool);
+        own_too |= spare_permits(pool) < 0 && pool->line.suspended > 0; /* an overdraft goes round them all */
+        tpool_t *next = tp_watch_shields(worker) ? NULL : who_is_next(worker, top);
+        if (!next || (next == own && !own_too)) {
+            tp_dispatch_unlock(pool);
+            break;
+        }
+        if (next == own) tp_start_fresh_next(own);
+        tpool_t *from = common_ancestor(own, next);
+        tp_step_aside_unlock(worker, from);
+        for (top = own; top && top->parent != from;) top = top->parent;
+        if (top == own) top = NULL;
+    }
     tp_yield_reset(worker);
     errno = callers_errno;
 }

@@ -290,6 +290,48 @@ static void a_suspended_owner_of_a_mutex_is_rescued(void) {
     tear_down();
 }
 
+static void yield_under_the_mutex(UNUSED void *arg) {
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    gate_open(&started);
+    while (!ran) tpool_yield();
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void take_the_mutex(UNUSED void *arg) {
+    ran++;
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+static void a_rescue_goes_round_the_suspended(void) {
+    root = made(tpool_create(1));
+    for (int i = 0; i < 3; i++) CHECK_OK(tpool_submit(root, endless_yields, NULL));
+    AWAIT(stats_of(root).returning == 2);
+    start(root, yield_under_the_mutex, NULL);
+    CHECK_OK(tpool_do(root, take_the_mutex, NULL));
+    stop = true;
+    tear_down();
+}
+
+static void loop_in(void *view) {
+    while (!stop) tpool_for_with(view, UINT32_MAX, until_stopped, NULL, &(tpool_loop_config_t){.max_grain = 1});
+}
+
+static void a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling(void) {
+    root = made(tpool_create(1));
+    tpool_t *parent = ranked(root, 1, 0, 1), *cousin = ranked(root, 1, 0, 10), *low = ranked(parent, 1, 0, 1);
+    executor = ranked(parent, 1, 1, 1);
+    CHECK_OK(tpool_submit(low, loop_in, low));
+    CHECK_OK(tpool_submit(cousin, loop_in, cousin));
+    AWAIT(stats_of(root).returning == 1);
+    for (int i = 0; i < 5; i++) CHECK_OK(tpool_do(executor, do_nothing, NULL));
+    stop = true;
+    finish(low);
+    finish(cousin);
+    tpool_release(parent);
+    tear_down();
+}
+
 /* ---- Settings and figures ---- */
 
 static void bad_settings_are_refused(void) {
@@ -331,4 +373,5 @@ TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest
           TEST_WITH(nothing_is_suspended_where_that_could_harm, WITHOUT_OVERDRAFT),
           TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 0), TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 1),
           TEST_YIELDING(a_yield_lets_a_task_of_its_own_executor_in), TEST(a_suspended_owner_of_a_mutex_is_rescued),
+          TEST(a_rescue_goes_round_the_suspended), TEST(a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling),
           TEST(bad_settings_are_refused), TEST_EACH_SHAPE(stats_have_the_limit_and_the_busy_time))

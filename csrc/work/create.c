@@ -89,6 +89,12 @@ struct pool *tp_pool_new(const tpool_config_t *given, size_t size, enum kind kin
     return fail(ENOMEM);
 }
 
+void tp_pool_set_host(struct pool *pool, const tp_driver_t *driver, uintptr_t handle, int cpus) {
+    pool->host = driver;
+    pool->host_handle = handle;
+    pool->cpus = TP_MIN(pool->cpus, cpus);
+}
+
 int tp_pool_start(struct pool *pool, bool adopt) {
     pool->adopted = adopt;
     int error = tp_threads_get_helper(pool);

@@ -30,8 +30,8 @@ static tpool_t *make_default(void) {
         .parallelism = TP_MIN(parallelism, TPOOL_MAX_PARALLELISM), .any_thread = true, .detect_blocking = true};
     struct pool *pool = tp_pool_new(&config, sizeof config, KIND_POOL);
     if (!pool) return NULL;
-    pool->host = shared.host;
-    pool->cpus = shared.host_cpus ? TP_MIN(cpus, shared.host_cpus) : cpus;
+    pool->cpus = cpus;
+    if (shared.host) tp_pool_set_host(pool, shared.host, 0, shared.host_cpus ? shared.host_cpus : cpus);
     pool->is_default = true;
     int error = tp_pool_start(pool, false);
     if (!error) return &pool->root;

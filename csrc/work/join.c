@@ -19,6 +19,7 @@ static TP_SLOW bool take_back_public(struct worker *worker, size_t index) {
     /* Blocking made every fork public, so a half that left a section open always gets here. */
     tp_close_sections(worker);
     if (kept && index == 0) tp_count_held(worker->permit, COUNT_JOINS, 1);
+    if (kept && tp_is_nudged(worker)) tp_make_way(worker);
     return kept;
 }
 

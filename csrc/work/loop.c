@@ -47,7 +47,10 @@ static void run_in(struct native_loop *native, bool invited) {
     struct native_runner self = {.native = native};
     while (tp_loop_enter(&native->loop, &self.runner, invited)) {
         tp_join_invite(run_chunks, &self, take_part, native);
-        if (!tp_self || !self.leaves || tp_loop_leave(&native->loop, &self.runner)) return;
+        if (!tp_self) return; /* in the child of a fork */
+        if (self.leaves ? tp_loop_leave(&native->loop, &self.runner)
+                        : !__atomic_load_n(&native->loop.was_left, __ATOMIC_RELAXED))
+            return;
     }
 }
 

@@ -97,7 +97,8 @@ bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner, bool invited) {
                             .number = number,
                             .part = part,
                             .invited = invited,
-                            .nudges = (const uint32_t *)&tp_self->pool->dispatch.nudges};
+                            .nudges = (const uint32_t *)&tp_self->pool->dispatch.nudges,
+                            .submits = (const uint64_t *)&executor_of(tp_self)->queue.pushed};
     for (int left = loop->part_count; left > 0 && !(runner->owns = take_over(&loop->parts[runner->part])); left--)
         runner->part = next_part(loop, runner->part);
     return true;
@@ -106,7 +107,10 @@ bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner, bool invited) {
 /* Only the latest runner can leave, so its number is the next. */
 bool tp_loop_leave(tp_loop_t *loop, const tp_runner_t *runner) {
     if (runner->owns) __atomic_store_n(&loop->parts[runner->part].owned, false, __ATOMIC_RELEASE);
-    if (loop->max_runners) __atomic_fetch_sub(&loop->runners, 1, __ATOMIC_RELEASE);
+    if (loop->max_runners)
+        __atomic_fetch_sub(&loop->runners, 1, __ATOMIC_RELEASE);
+    else
+        __atomic_store_n(&loop->was_left, true, __ATOMIC_RELAXED);
     return tp_give_back(tp_self);
 }
 
@@ -200,6 +204,7 @@ TP_INLINE enum tp_claim claim(tp_loop_t *loop, tp_runner_t *runner) {
         chunk = (struct span){left.hi - (moves ? half : units_allowed(loop, TP_MIN(half, runner->size))), left.hi};
         if (length(left) == 0 || !shrink(victim, left, (struct span){left.lo, chunk.lo})) continue;
         if (!moves) return begin_chunk(loop, runner, chunk);
+        tp_race_point();
         __atomic_store_n(&loop->parts[runner->part].range, pack(chunk), __ATOMIC_RELAXED);
         runner->claimed = 0;
         runner->size = 1;

@@ -13,7 +13,7 @@
 enum { TP_MAX_PARTS = 64, TP_PART_WORDS = 16 };
 
 /* Where each range is one index, the owner may claim up to size more by itself, by adding 1 to a range
- * that is not empty and to claimed, unless the loop has stopped or the pool has nudged. */
+ * that is not empty and to claimed, unless the loop has stopped or its nudges or submits have changed. */
 typedef struct {
     uint64_t range; /* unclaimed units: the first in the low half, the end in the high one */
     uint64_t owned;
@@ -26,7 +26,9 @@ typedef struct {
     size_t unit, longest; /* in indices; a range is a whole number of units, unless a unit is too long for one */
     uint32_t units;
     int part_count, max_runners, runners;
-    int stopped; /* the first reason why no more chunks are wanted, or 0 */
+    int was_left; /* so a runner that finds no more must enter again: it may have missed what moved, and what was given
+                     back */
+    int stopped;  /* the first reason why no more chunks are wanted, or 0 */
 } tp_loop_t;
 
 /* One who takes part. */
@@ -39,6 +41,8 @@ typedef struct {
     int part;               /* its own, or else the one to look at first */
     const uint32_t *nudges; /* the pool's; and their count at its last claim */
     uint32_t nudges_seen;
+    const uint64_t *submits; /* the same for the executor's queue */
+    uint64_t submits_seen;
     bool owns;
     bool invited; /* it is not the loop's first */
 } tp_runner_t;

@@ -111,6 +111,9 @@ int tp_run_inside(tpool_t *executor, tpool_fn fn, void *arg);
 /* A pool or lane whose first threads are wanted but not yet made; NULL with errno set. */
 struct pool *tp_pool_new(const tpool_config_t *config, size_t size, enum kind kind);
 
+/* cpus is how many threads can run the host's code at once. */
+void tp_pool_set_host(struct pool *pool, const tp_driver_t *driver, uintptr_t handle, int cpus);
+
 /* Has them made, or adopts the calling thread. 0 or an errno value. */
 int tp_pool_start(struct pool *pool, bool adopt);
 
