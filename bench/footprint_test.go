@@ -42,6 +42,10 @@ func TestMain(m *testing.M) {
 		must(json.NewEncoder(os.Stdout).Encode(probe()))
 		return
 	}
+	if os.Getenv(probeVariable) == handlerProbe {
+		must(json.NewEncoder(os.Stdout).Encode(checkHealth()))
+		return
+	}
 	m.Run()
 }
 

@@ -53,7 +53,17 @@ func (s sample) bestPeer(impls []string, unit string) (best string) {
 // notes lists the figures that only a few rows have.
 func (s sample) notes(peer string) string {
 	var notes []string
-	for _, unit := range []string{"x-floor", "peak-running", "peak-threads", "threads-left"} {
+	// These rows are about the spread of their latency, which the columns show too little of.
+	if s.median("tpool", "%-kept") != 0 || s.median("tpool", "tasks/s") != 0 {
+		for _, name := range []string{"p50", "p99", "late"} {
+			unit := name + "-ns"
+			if s.median("tpool", unit) == 0 {
+				continue
+			}
+			notes = append(notes, fmt.Sprintf("%s %s / %s / %s", name, s.label("tpool", unit), s.label("pinned", unit), s.label(peer, unit)))
+		}
+	}
+	for _, unit := range []string{"x-floor", "peak-running", "peak-threads", "threads-left", "%-kept", "tasks/s"} {
 		if ours := s.median("tpool", unit); ours != 0 {
 			notes = append(notes, fmt.Sprintf("%s %.4g / %.4g / %.4g", unit, ours, s.median("pinned", unit), s.median(peer, unit)))
 		}
