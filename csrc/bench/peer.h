@@ -28,6 +28,9 @@ void peer_wait(struct executor *executor);
 /* Runs task inside the executor and waits for it. */
 void peer_call(struct executor *executor, task_fn *task, void *arg);
 
+/* Like peer_call, at a priority above the executor's other work. One thread calls it, on one executor. */
+void peer_call_urgently(struct executor *executor, task_fn *task, void *arg);
+
 /* From inside only. peer_fib joins through the library directly, since a fork is all that it times. */
 void peer_join(struct executor *executor, task_fn *task, void *left, void *right);
 uint64_t peer_fib(unsigned n);

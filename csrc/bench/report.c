@@ -125,12 +125,13 @@ static struct label name_label(const struct cell *cell) {
     return label;
 }
 
-#define CELL_COLUMNS "  %-20s %9s %7s %4s %9s %9s %9s %5s %8s\n"
+#define CELL_COLUMNS "  %-20s %9s %7s %4s %9s %9s %9s %5s %5s %8s\n"
 
 void print_heading(void) {
     printf("tpool %d.%d.%d on %d CPUs. Less is better, and a ratio is tpool's figure over the other's.\n"
            "Spread is half the range of the runs, p99 is of a whole call, loop or group, and peak is the\n"
            "most tasks that computed at once. CPU time and context switches are per operation.\n"
+           "Kept is how much of its throughput a batch keeps beside urgent requests.\n"
            "Rounds are reported apart by a cache line's round trip between two CPUs: near is under %d ns\n"
            "before and after the round, far is over that, and moved is one of each.\n",
            TPOOL_VERSION_MAJOR, TPOOL_VERSION_MINOR, TPOOL_VERSION_PATCH, cpu_count(), FAR_NS);
@@ -142,7 +143,7 @@ static void print_part(const struct part *part, void *unused) {
     const struct row *row = result->cells[0].row;
     printf("\n%s: %s (%s, threads: %d, %s: %.0f ns)\n", row->name, row->about, row->unit, result->cells[0].threads,
            part->distance, part->trip_ns);
-    printf(CELL_COLUMNS, "", "median", "spread", "runs", "p99", "CPU", "switches", "peak", "ratio");
+    printf(CELL_COLUMNS, "", "median", "spread", "runs", "p99", "CPU", "switches", "peak", "kept", "ratio");
     for (const struct cell *cell = result->cells; cell < result->cells + result->cell_count; cell++) {
         double spread = (highest(cell, VALUE) - at_fraction(cell, VALUE, 0)) / 2 / median(cell, VALUE);
         printf(CELL_COLUMNS, name_label(cell).text, value_label(cell).text,
@@ -150,6 +151,7 @@ static void print_part(const struct part *part, void *unused) {
                time_label(median(cell, P99_NS)).text, time_label(median(cell, CPU_NS)).text,
                number_label(!weighs(row), "%.3g", median(cell, SWITCHES)).text,
                number_label(highest(cell, PEAK) > 0, "%.0f", highest(cell, PEAK)).text,
+               number_label(median(cell, KEPT) > 0, "%.0f%%", 100 * median(cell, KEPT)).text,
                number_label(cell->role != OURS, "%.3f", ratio(result, cell)).text);
     }
     fflush(stdout);
@@ -223,6 +225,7 @@ static void write_cell(FILE *out, const struct result *result, const struct cell
         fprintf(out, ", \"cpu_ns\": %g, \"switches\": %g", median(cell, CPU_NS), median(cell, SWITCHES));
     if (cell->row->brief) fprintf(out, ", \"p99_ns\": %g", median(cell, P99_NS));
     if (highest(cell, PEAK) > 0) fprintf(out, ", \"peak_running\": %g", highest(cell, PEAK));
+    if (median(cell, KEPT) > 0) fprintf(out, ", \"kept\": %g", median(cell, KEPT));
     if (cell->role != OURS && isfinite(ratio(result, cell))) fprintf(out, ", \"ratio\": %g", ratio(result, cell));
     fputc('}', out);
 }

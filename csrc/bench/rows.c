@@ -103,6 +103,12 @@ const struct row rows[] = {
     {"blocking-mix", "4000 x (100 us of CPU, 2 ms asleep, 100 us of CPU)", "ns/task", BLOCKING_MIX, 4000,
      .peers = 1 << TOKIO | 1 << FORKJOIN | 1 << SERIAL, .threads = 2},
 
+#define URGENT(workload) "ns/request", workload, 1000, .rounds = 100000, .peers = 1 << TBB, .submit = GROUPED, \
+    .brief = true, .gap_us = 5000
+    {"urgent-queued", "a 200 us request beside queued tasks of 100 us", URGENT(URGENT_QUEUED)},
+    {"urgent-loop", "a 200 us request beside a loop of 100 us indices", URGENT(URGENT_LOOP)},
+    {"urgent-join", "a 200 us request beside a join tree of 100 us leaves", URGENT(URGENT_JOIN)},
+
 #define LANE .peers = 1 << MUTEX, .lane = true, .threads = 1
     {"lane-submit", "tiny tasks to one lane", "ns/task", TINY_TASKS, 200000, LANE},
     {"lane-many", "16 tiny tasks to each of 64 lanes, and a wait", "ns/task", MANY_EXECUTORS, 16, LANE},

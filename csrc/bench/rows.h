@@ -47,6 +47,9 @@ enum workload_id {
     QUEENS,
     SORT,
     MATRIX,
+    URGENT_QUEUED,
+    URGENT_LOOP,
+    URGENT_JOIN,
     QUEUED_MEMORY,
     IDLE_MEMORY,
     SOAK,
@@ -80,8 +83,9 @@ struct row {
 };
 
 /* What a runner prints: these numbers, in this order, on one line. Those that a row lacks are 0.
- * CPU time and switches are the whole process's, per operation. PEAK counts tasks computing at once. */
-enum metric { VALUE, CPU_NS, SWITCHES, P99_NS, PEAK, METRIC_COUNT };
+ * CPU time and switches are the whole process's, per operation. PEAK counts tasks computing at once.
+ * KEPT is the fraction of its throughput that a batch keeps beside urgent requests. */
+enum metric { VALUE, CPU_NS, SWITCHES, P99_NS, PEAK, KEPT, METRIC_COUNT };
 
 extern const struct peer peers[PEER_COUNT];
 extern const struct row rows[];

@@ -44,6 +44,9 @@ static const struct workload *const workloads[] = {
     [QUEENS] = &queens,
     [SORT] = &sort,
     [MATRIX] = &matrix,
+    [URGENT_QUEUED] = &urgent_queued,
+    [URGENT_LOOP] = &urgent_loop,
+    [URGENT_JOIN] = &urgent_join,
     [QUEUED_MEMORY] = &queued_memory,
     [IDLE_MEMORY] = &idle_memory,
     [SOAK] = &soak,
@@ -183,6 +186,7 @@ int main(int argc, char **argv) {
         metrics[VALUE] = workload->weigh();
         total_steps = 1;
     }
+    if (workload->finish) workload->finish(metrics);
 
     uint64_t sum = 0;
     for (struct counter *counter = counters; counter; counter = counter->next) sum += counter->sum;

@@ -1,7 +1,8 @@
-/* Workloads of independent tasks, and the bag's. */
+/* Workloads of independent tasks, of the bag, and of urgent requests. */
 #include "util.h"
 #include "workload.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -173,3 +174,100 @@ static void *add_or_take(void *number) {
 static void handoff_step(void) { on_threads(2, add_or_take); }
 
 const struct workload bag_handoff = {open_bag, .step = handoff_step};
+
+/* ---- Urgent requests, while another thread saturates the executor with batches of one shape ---- */
+
+enum { REQUEST_ROUNDS = 200000, WARM_UP_US = 10000, ALONE_US = 100000 };
+
+static void (*run_batch)(size_t count);
+static pthread_t batch_thread;
+static _Atomic uint64_t pieces;
+static atomic_bool over;
+
+/* Pieces are counted apart from the tally, which belongs to the requests. */
+static void piece(void *unused) {
+    (void)unused;
+    if (!over) spin(row.rounds);
+    pieces++;
+}
+
+static void queue_pieces(size_t count) {
+    peer_submit(executor, piece, count);
+    peer_wait(executor);
+}
+
+static void piece_range(size_t lo, size_t hi, void *unused) {
+    for (; lo < hi; lo++) piece(unused);
+}
+
+static void loop_over_pieces(size_t count) { peer_for(executor, count, piece_range, false); }
+
+static void subtree(void *leaves) {
+    uintptr_t count = (uintptr_t)leaves;
+    if (count == 1)
+        piece(NULL);
+    else
+        peer_join(executor, subtree, (void *)(count / 2), (void *)(count - count / 2));
+}
+
+static void join_pieces(size_t count) { peer_call(executor, subtree, (void *)count); }
+
+static void *repeat_batches(void *unused) {
+    size_t count = row.size * row.threads;
+    for (uint64_t expected = count; !over; expected += count) {
+        run_batch(count);
+        if (pieces != expected) errx(1, "%s: wrong result", row.name);
+    }
+    return unused;
+}
+
+static struct {
+    uint64_t pieces;
+    int64_t ns;
+} lap;
+static double rate_alone;
+
+/* Pieces per nanosecond since the last call. */
+static double end_lap(void) {
+    uint64_t count = pieces;
+    int64_t now = clock_ns(CLOCK_MONOTONIC);
+    double rate = (double)(count - lap.pieces) / (double)(now - lap.ns);
+    lap.pieces = count;
+    lap.ns = now;
+    return rate;
+}
+
+static struct expectation start_batches(void (*shape)(size_t count)) {
+    run_batch = shape;
+    peer_call_urgently(executor, tiny_task, NULL); /* what it creates on first use is not timed */
+    must(pthread_create(&batch_thread, NULL, repeat_batches, NULL), "pthread_create");
+    usleep(WARM_UP_US);
+    end_lap();
+    usleep(ALONE_US);
+    rate_alone = end_lap();
+    return (struct expectation){.operations = 1, .tally = 1};
+}
+
+static void stop_batches(double metrics[METRIC_COUNT]) {
+    if (rate_alone > 0) metrics[KEPT] = end_lap() / rate_alone;
+    metrics[CPU_NS] = 0; /* nearly all of it is the batch's */
+    over = true;
+    must(pthread_join(batch_thread, NULL), "pthread_join");
+}
+
+static void request(void *number) {
+    spin(REQUEST_ROUNDS);
+    tiny_task(number);
+}
+
+static void request_step(void) { peer_call_urgently(executor, request, (void *)1); }
+
+static struct expectation start_queue(void) { return start_batches(queue_pieces); }
+
+static struct expectation start_loop(void) { return start_batches(loop_over_pieces); }
+
+static struct expectation start_tree(void) { return start_batches(join_pieces); }
+
+const struct workload urgent_queued = {start_queue, .step = request_step, .finish = stop_batches};
+const struct workload urgent_loop = {start_loop, .step = request_step, .finish = stop_batches};
+const struct workload urgent_join = {start_tree, .step = request_step, .finish = stop_batches};

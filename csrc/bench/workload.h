@@ -18,6 +18,9 @@ struct workload {
     void (*step)(void);
     double (*weigh)(void);
 
+    /* Optional: ends what prepare started, and amends the metrics. */
+    void (*finish)(double metrics[METRIC_COUNT]);
+
     /* Optional: checks what the tally cannot. */
     bool (*verify)(uint64_t steps);
 };
@@ -25,6 +28,7 @@ struct workload {
 extern const struct workload tiny_tasks, uneven_tasks, producers, spawn, many_executors, call, create, empty_blocking,
     blocking_mix, bag_add_take, bag_handoff;
 extern const struct workload fib, float_loop, sum_loop, even_loop, skewed_loop, queens, sort, matrix;
+extern const struct workload urgent_queued, urgent_loop, urgent_join;
 extern const struct workload queued_memory, idle_memory, soak;
 
 /* The one measurement that this process makes. row.threads is never 0. */

@@ -110,7 +110,7 @@ public final class ForkJoin {
         long done = workload.applyAsLong(pool, count);
         double wall = System.nanoTime() - start;
         if (done != count) throw new IllegalStateException("wrong result");
-        System.out.printf(Locale.ROOT, "%g %g %g 0 %d%n", wall / count, (double)(cpuTime() - cpu) / count,
+        System.out.printf(Locale.ROOT, "%g %g %g 0 %d 0%n", wall / count, (double)(cpuTime() - cpu) / count,
                           (double)(contextSwitches() - switches) / count, peak.get());
     }
 

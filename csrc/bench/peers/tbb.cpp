@@ -1,6 +1,7 @@
 // oneTBB. As it advises, a calling thread joins the arena and counts as one of its threads.
 #include "../peer.h"
 
+#include <future>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
@@ -36,6 +37,18 @@ void peer_call(executor *executor, task_fn *task, void *arg) {
         task(arg);
         in_arena = false;
     });
+}
+
+// Enqueued, since execute would run it at once on this thread, above the limit and whatever its priority.
+void peer_call_urgently(executor *executor, task_fn *task, void *arg) {
+    static auto *urgent = new tbb::task_arena(executor->arena.max_concurrency(), 1, tbb::task_arena::priority::high);
+    auto done = std::make_shared<std::promise<void>>();
+    auto finished = done->get_future();
+    urgent->enqueue([=] {
+        task(arg);
+        done->set_value();
+    });
+    finished.wait();
 }
 
 void peer_join(executor *, task_fn *task, void *left, void *right) {

@@ -75,6 +75,15 @@ void peer_call(struct executor *executor, task_fn *task, void *arg) {
     must(tpool_do(handle(executor), task, arg), "tpool_do");
 }
 
+void peer_call_urgently(struct executor *executor, task_fn *task, void *arg) {
+    static tpool_t *urgent;
+    if (!urgent)
+        urgent = created(tpool_view_create(
+            handle(executor),
+            &(tpool_view_config_t){.kind = TPOOL_LIMIT_RUNNING, .limit = row.threads, .priority = 1}));
+    must(tpool_do(urgent, task, arg), "tpool_do");
+}
+
 void peer_join(struct executor *executor, task_fn *task, void *left, void *right) {
     must(tpool_join(handle(executor), task, left, task, right), "tpool_join");
 }
