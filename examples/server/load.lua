@@ -1,4 +1,4 @@
--- For wrk: posts a file, and prints "stored/s refused/s p99-in-ms unanswered".
+-- For wrk: posts a file, and prints "stored/s refused/s p50-in-ms p99-in-ms unanswered".
 -- The arguments are the file and the milliseconds that a client pauses after a 503.
 local pause, refused = 0, 0
 
@@ -21,6 +21,7 @@ end
 
 function done(summary, latency)
   local seconds, errors = summary.duration / 1e6, summary.errors
-  print(string.format("%.0f %.0f %.1f %d", (summary.requests - errors.status) / seconds, errors.status / seconds,
-    latency:percentile(99) / 1e3, errors.connect + errors.read + errors.write + errors.timeout))
+  print(string.format("%.0f %.0f %.1f %.1f %d", (summary.requests - errors.status) / seconds, errors.status / seconds,
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
+    errors.connect + errors.read + errors.write + errors.timeout))
 end

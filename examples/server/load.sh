@@ -5,6 +5,7 @@
 #   load.sh [SECONDS [CONNECTIONS...]]
 #
 # Each row is a fresh server. By default 32 connections fit a tenant's queue and 512 overload it.
+# Those connections send bulk uploads, while one more sends interactive requests and one checks health.
 # Clients wait the second that Retry-After asks for, except in the last row.
 set -euo pipefail
 export LC_ALL=C
@@ -23,18 +24,23 @@ scratch=$(mktemp -d)
 trap 'jobs -pr | xargs -r kill; wait; rm -r "$scratch"' EXIT
 go build -o "$scratch/server" .
 head -c 131072 "$(go env GOROOT)/src/runtime/proc.go" >"$scratch/upload"
+head -c 4096 "$scratch/upload" >"$scratch/snippet"
 mkfifo "$scratch/url"
 
-# Prints the median and the worst, in milliseconds. One connection serves every check.
-check_health() {
-	timeout "$seconds" stdbuf -oL curl --silent --fail --noproxy '*' --rate "$checks_per_second/s" \
-		--write-out '%{time_total}\n' "$1/healthz?[1-$((seconds * checks_per_second))]" >"$scratch/checks" || (($? == 124))
-	sort -n "$scratch/checks" | awk '{ ms[NR] = $1 * 1000 }
-		END { if (NR) printf "%.1f %.1f\n", ms[int((NR + 1) / 2)], ms[NR]; else print "none none" }'
+# probe URL [CURL OPTION...] prints the median, p99 and worst, in milliseconds. One connection serves it.
+probe() {
+	local times
+	times=$(mktemp -p "$scratch")
+	timeout "$seconds" stdbuf -oL curl --silent --fail --noproxy '*' --rate "$checks_per_second/s" "${@:2}" \
+		--output /dev/null --write-out '%{time_total}\n' "$1?[1-$((seconds * checks_per_second))]" >"$times" || (($? == 124))
+	sort -n "$times" | awk '{ ms[NR] = $1 * 1000 }
+		END { if (NR) printf "%.1f %.1f %.1f\n", ms[int((NR + 1) / 2)], ms[int(NR * 0.99) + 1], ms[NR]
+			else print "none none none" }'
 }
 
 measure() {
 	local name=$1 connections=$2 pause=$3 server load url stored refused p99 unanswered health median worst threads memory
+	local p50 interactive interactive_p50 interactive_p99
 	rm -f "$scratch"/db*
 	"$scratch/server" -db "$scratch/db" "${@:4}" >"$scratch/url" &
 	server=$!
@@ -43,20 +49,24 @@ measure() {
 	wrk -t1 -c"$connections" -d"$seconds" --timeout 100 -s load.lua "$url/uploads/red" \
 		-- "$scratch/upload" "$pause" >"$scratch/wrk" &
 	load=$!
-	health=$(check_health "$url")
+	probe "$url/compress" --data-binary "@$scratch/snippet" >"$scratch/interactive" &
+	interactive=$!
+	health=$(probe "$url/healthz")
+	wait "$interactive"
 	wait "$load"
 	threads=$(awk '/^Threads:/ { print $2 }' "/proc/$server/status")
 	memory=$(awk '/^VmHWM:/ { printf "%.0f", $2 / 1024 }' "/proc/$server/status")
 	kill "$server"
 	wait "$server"
 
-	read -r stored refused p99 unanswered < <(tail -n 1 "$scratch/wrk")
-	read -r median worst <<<"$health"
-	echo "| $name | $connections | $stored | $refused | $unanswered | $p99 | $threads | $memory | $median | $worst |"
+	read -r stored refused p50 p99 unanswered < <(tail -n 1 "$scratch/wrk")
+	read -r interactive_p50 interactive_p99 _ <"$scratch/interactive"
+	read -r median _ worst <<<"$health"
+	echo "| $name | $connections | $stored | $refused | $unanswered | $p50 | $p99 | $interactive_p50 | $interactive_p99 | $threads | $memory | $median | $worst |"
 }
 
-echo "| server | connections | stored/s | 503/s | socket errors | p99 of all answers, ms | threads | peak MiB | health median, ms | health worst, ms |"
-echo "| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |"
+echo "| server | connections | stored/s | 503/s | socket errors | bulk p50, ms | bulk p99, ms | interactive p50, ms | interactive p99, ms | threads | peak MiB | health median, ms | health worst, ms |"
+echo "| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |"
 for connections in "${levels[@]}"; do
 	measure tpool "$connections" 1000
 	measure "goroutines and cgo" "$connections" 1000 -plain

@@ -1,7 +1,8 @@
 // Server is an HTTP service on loopback that compresses uploads with libzstd and keeps them in
 // SQLite. It needs Debian's libzstd-dev and libsqlite3-dev.
 //
-//	POST /uploads/TENANT     201 with a Location, or 503 if the tenant's queue is full
+//	POST /compress           interactive: a small body as a zstd frame, ahead of every upload
+//	POST /uploads/TENANT     bulk: 201 with a Location, or 503 if the tenant's queue is full
 //	GET  /uploads/TENANT/ID  the upload as a zstd frame
 //	GET  /healthz
 package main
@@ -52,8 +53,8 @@ func run() error {
 	var opts options
 	flag.StringVar(&opts.database, "db", "uploads.db", "the SQLite file")
 	flag.IntVar(&opts.parallelism, "parallelism", 0, "uploads compressed at once; 0 means one per CPU")
-	flag.IntVar(&opts.inFlight, "in-flight", 4, "uploads in progress per tenant")
-	flag.IntVar(&opts.queueSize, "queue", 64, "uploads waiting per tenant")
+	flag.IntVar(&opts.inFlight, "in-flight", 4, "uploads in progress per tenant, and interactive requests in all")
+	flag.IntVar(&opts.queueSize, "queue", 64, "uploads waiting per tenant, and interactive requests in all")
 	tenants := flag.String("tenants", "red,blue", "the tenants, separated by commas")
 	port := flag.Int("port", 0, "the loopback port; 0 picks a free one")
 	grace := flag.Duration("grace", 10*time.Second, "how long uploads may go on after SIGINT or SIGTERM")

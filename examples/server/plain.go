@@ -26,6 +26,10 @@ func (*plain) admit(ctx context.Context, _ string, work func(context.Context) (i
 	return work(ctx)
 }
 
+func (*plain) interact(ctx context.Context, work func(context.Context) ([]byte, error)) ([]byte, error) {
+	return work(ctx)
+}
+
 func (p *plain) compress(ctx context.Context, data []byte) ([]byte, error) {
 	c, ok := p.codecs.Get().(*codec)
 	if !ok {

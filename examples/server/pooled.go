@@ -7,11 +7,13 @@ import (
 	"github.com/tpool/tpool"
 )
 
-// pooled compresses on a pool, with a view per tenant and a codec per thread. SQLite has a lane.
+// pooled compresses on a pool, with a view for each tenant's uploads, and one of a higher priority for
+// interactive requests. SQLite has a lane.
 type pooled struct {
 	pool    *tpool.Pool
 	tenants map[string]*tpool.View
-	codec   *tpool.Local[codec]
+	urgent  *tpool.View
+	codecs  *tpool.Bag[codec] // as many as were ever in use at once; a Local would open one per thread
 	lane    *tpool.Lane
 	store   *store
 }
@@ -19,7 +21,7 @@ type pooled struct {
 func newPooled(opts options) (_ *pooled, err error) {
 	p := &pooled{
 		tenants: map[string]*tpool.View{},
-		codec:   tpool.NewLocal(openCodec, codec.close),
+		codecs:  tpool.NewBag[codec](),
 		store:   &store{path: opts.database},
 	}
 	if p.pool, err = tpool.New(tpool.Config{Parallelism: opts.parallelism}); err != nil {
@@ -31,6 +33,10 @@ func newPooled(opts options) (_ *pooled, err error) {
 		if err != nil {
 			return nil, errors.Join(err, p.pool.Close())
 		}
+	}
+	p.urgent, err = p.pool.LimitInFlight(opts.inFlight, tpool.WithQueueSize(opts.queueSize), tpool.WithPriority(1))
+	if err != nil {
+		return nil, errors.Join(err, p.pool.Close())
 	}
 	p.lane, err = tpool.NewLane(tpool.LaneConfig{
 		Thread: tpool.ThreadConfig{Name: "sqlite", OnStart: p.store.open, OnStop: p.store.close},
@@ -49,11 +55,22 @@ func (p *pooled) admit(ctx context.Context, tenant string, work func(context.Con
 	return future.Wait()
 }
 
-func (p *pooled) compress(ctx context.Context, data []byte) ([]byte, error) {
-	c, err := p.codec.Get()
+func (p *pooled) interact(ctx context.Context, work func(context.Context) ([]byte, error)) ([]byte, error) {
+	future, err := tpool.TrySubmit(ctx, p.urgent, work)
 	if err != nil {
 		return nil, err
 	}
+	return future.Wait()
+}
+
+func (p *pooled) compress(ctx context.Context, data []byte) (_ []byte, err error) {
+	c, ok := p.codecs.Take()
+	if !ok {
+		if c, err = openCodec(); err != nil {
+			return nil, err
+		}
+	}
+	defer p.codecs.Add(c)
 	return c.compress(ctx, data)
 }
 
@@ -62,7 +79,11 @@ func (p *pooled) withStore(ctx context.Context, use func(*store) error) error {
 	return p.lane.Do(ctx, func() error { return use(p.store) })
 }
 
-// shutdown closes the lane last, because the pool's tasks call it.
+// shutdown closes the lane and the codecs last, because the pool's tasks use them.
 func (p *pooled) shutdown(ctx context.Context) error {
-	return errors.Join(p.pool.Shutdown(ctx), p.pool.Close(), p.lane.Close())
+	err := errors.Join(p.pool.Shutdown(ctx), p.pool.Close(), p.lane.Close())
+	for c, ok := p.codecs.Take(); ok; c, ok = p.codecs.Take() {
+		c.close()
+	}
+	return err
 }

@@ -98,14 +98,24 @@ func (s server) post(tenant, body string) reply {
 	return s.send(s.t.Context(), http.MethodPost, "/uploads/"+tenant, body)
 }
 
-// assertStored decodes with another implementation of zstd.
+func (s server) compress(body string) reply {
+	return s.send(s.t.Context(), http.MethodPost, "/compress", body)
+}
+
 func (s server) assertStored(created reply, want string) {
 	s.t.Helper()
 	assert.Equal(s.t, http.StatusCreated, created.status, created.body)
+	s.assertFrame(s.get(created.location), want)
+}
+
+// assertFrame decodes with another implementation of zstd.
+func (s server) assertFrame(frame reply, want string) {
+	s.t.Helper()
+	assert.Equal(s.t, http.StatusOK, frame.status, frame.body)
 	decoder, err := zstd.NewReader(nil)
 	assert.NoError(s.t, err)
 	defer decoder.Close()
-	got, err := decoder.DecodeAll([]byte(s.get(created.location).body), nil)
+	got, err := decoder.DecodeAll([]byte(frame.body), nil)
 	assert.NoError(s.t, err)
 	assert.Equal(s.t, want, string(got))
 }
@@ -139,6 +149,7 @@ func TestUploadsComeBackFromBothBackends(t *testing.T) {
 				text := strings.Repeat(fmt.Sprintln("upload", i), i*i*32) // from empty to several pieces
 				created := s.post(opts.tenants[i%2], text)
 				s.assertStored(created, text)
+				s.assertFrame(s.compress(text[:len(text)/32]), text[:len(text)/32])
 				assert.Less(t, len(s.get(created.location).body), 200)
 			})
 		}
@@ -158,6 +169,21 @@ func TestAFullTenantGets503AndOthersAreServed(t *testing.T) {
 	close(g.gate)
 	s.assertStored(<-running, "hold")
 	s.assertStored(<-queued, "queued")
+}
+
+func TestInteractiveRequestsPassAFullTenantAndShareOneCodec(t *testing.T) {
+	s, g := startGated(t, newOptions(t), time.Minute)
+	running, queued := s.fillRed(t.Context(), g)
+	for range 8 {
+		s.assertFrame(s.compress("urgent"), "urgent")
+	}
+	assert.Equal(t, 1, g.codecs.Len())
+	close(g.gate)
+	s.assertStored(<-running, "hold")
+	s.assertStored(<-queued, "queued")
+	s.stop()
+	require.NoError(t, s.result())
+	assert.Zero(t, g.codecs.Len())
 }
 
 func TestADisconnectCancelsTheUpload(t *testing.T) {
@@ -215,6 +241,7 @@ func TestBadRequests(t *testing.T) {
 		assert.Equal(t, http.StatusNotFound, s.get(path).status, path)
 	}
 	assert.Equal(t, http.StatusRequestEntityTooLarge, s.post("red", strings.Repeat("x", maxUploadBytes+1)).status)
+	assert.Equal(t, http.StatusRequestEntityTooLarge, s.compress(strings.Repeat("x", maxInteractiveBytes+1)).status)
 }
 
 func TestABadDatabaseIsReportedAtTheStart(t *testing.T) {

@@ -13,13 +13,18 @@ import (
 	"github.com/tpool/tpool"
 )
 
-const maxUploadBytes = 8 << 20
+const (
+	maxUploadBytes      = 8 << 20
+	maxInteractiveBytes = 16 << 10 // or bulk work could pass as interactive
+)
 
 // A backend decides where the service's C calls run.
 type backend interface {
 	// admit runs one upload's work, or refuses it.
 	admit(ctx context.Context, tenant string, work func(context.Context) (int64, error)) (int64, error)
-	// compress is called from that work.
+	// interact runs one interactive request's work, or refuses it.
+	interact(ctx context.Context, work func(context.Context) ([]byte, error)) ([]byte, error)
+	// compress is called from either kind of work.
 	compress(ctx context.Context, data []byte) ([]byte, error)
 	withStore(ctx context.Context, use func(*store) error) error
 	// shutdown lets accepted work finish until ctx ends, and frees everything.
@@ -34,6 +39,11 @@ type service struct {
 func (s service) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("POST /compress", func(w http.ResponseWriter, r *http.Request) {
+		if err := s.compress(w, r); err != nil {
+			fail(w, err)
+		}
+	})
 	mux.HandleFunc("POST /uploads/{tenant}", s.forTenant(s.upload))
 	mux.HandleFunc("GET /uploads/{tenant}/{id}", s.forTenant(s.download))
 	return mux
@@ -71,6 +81,25 @@ func fail(w http.ResponseWriter, err error) {
 		log.Print(err)
 		http.Error(w, "internal error", http.StatusInternalServerError)
 	}
+}
+
+func (s service) compress(w http.ResponseWriter, r *http.Request) error {
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxInteractiveBytes))
+	if err != nil {
+		return fmt.Errorf("%w: %w", errBadBody, err)
+	}
+	frame, err := s.backend.interact(r.Context(), func(ctx context.Context) ([]byte, error) {
+		return s.backend.compress(ctx, data)
+	})
+	if err == nil {
+		sendFrame(w, frame)
+	}
+	return err
+}
+
+func sendFrame(w http.ResponseWriter, frame []byte) {
+	w.Header().Set("Content-Type", "application/zstd")
+	_, _ = w.Write(frame) // it fails only if the client has gone
 }
 
 // upload reads the body before it asks for a place, so that a slow client holds none.
@@ -111,7 +140,6 @@ func (s service) download(w http.ResponseWriter, r *http.Request, tenant string)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/zstd")
-	_, _ = w.Write(frame) // it fails only if the client has gone
+	sendFrame(w, frame)
 	return nil
 }

@@ -20,6 +20,8 @@ import (
 	"context"
 	"errors"
 	"unsafe"
+
+	"github.com/tpool/tpool"
 )
 
 const (
@@ -61,6 +63,7 @@ func (c codec) compress(ctx context.Context, data []byte) ([]byte, error) {
 		if len(data) == 0 && result == 0 {
 			return out[:written], nil
 		}
+		tpool.Yield() // so that an interactive request waits for a piece, not for a whole upload
 	}
 	return nil, ctx.Err()
 }
