@@ -1,10 +1,13 @@
 // Timeline records a permit transfer and writes it to standard output as trace-event JSON. The pool
 // has one permit. One task lends it and asks for it back while another is using it.
+//
+// With -priorities it records a batch loop that makes way for urgent tasks instead.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"log"
 	"os"
@@ -48,7 +51,13 @@ func record(out io.Writer) error {
 }
 
 func main() {
-	if err := record(os.Stdout); err != nil {
+	priorities := flag.Bool("priorities", false, "record a batch loop that makes way for urgent tasks")
+	flag.Parse()
+	scene := record
+	if *priorities {
+		scene = recordPriorities
+	}
+	if err := scene(os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -21,6 +21,24 @@ type event struct {
 	FlowIn   bool     `json:"flow_in"`
 }
 
+func TestUrgentTasksRunInsideTheLoop(t *testing.T) {
+	var file bytes.Buffer
+	require.NoError(t, recordPriorities(&file))
+	var trace struct {
+		Events []event `json:"traceEvents"`
+	}
+	require.NoError(t, json.Unmarshal(file.Bytes(), &trace))
+
+	var threads []int
+	for _, e := range trace.Events {
+		if e.Phase == "B" && e.Name == "task" {
+			threads = append(threads, e.Thread)
+		}
+	}
+	require.Len(t, threads, 1+urgentTasks)
+	assert.NotContains(t, threads[1:], threads[0], "the picture tells tasks apart by their thread")
+}
+
 func TestTheTraceIsWellFormedAndShowsTheTransfer(t *testing.T) {
 	var file bytes.Buffer
 	require.NoError(t, record(&file))
