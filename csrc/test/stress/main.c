@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <signal.h>
 
+#include "contest.h"
 #include "mix.h"
 #include "os/os.h"
 #include "probes.h"
@@ -14,6 +15,7 @@ enum {
     HANG_SECONDS = 30,
     DUMP_SECONDS = 5, /* the thread that failed may hold a lock that the dump needs */
     PROBES_PER_ROUND = 3,
+    ROUNDS_PER_CONTEST = 8, /* one takes long, as the outranked wait for their turns */
     REPORTS = 10,
     WARM_REPORTS = 2, /* after these, the footprint must stay flat */
     THREAD_SLACK = 4, /* the kernel lists a thread for a moment after it is joined */
@@ -77,6 +79,7 @@ static void run_round(uint64_t seed, bool checks_quiet) {
     memset(&world, 0, sizeof world);
     world_build(&world, &random);
     probe(&random);
+    if (one_in(&random, ROUNDS_PER_CONTEST)) probe_contest(any_node(&world, &random), &random);
     run_mix(&world, &random);
     probe(&random);
     if (checks_quiet) probe_quiet(&world);

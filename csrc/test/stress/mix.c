@@ -160,7 +160,7 @@ static void step_batch(struct actor *actor, struct node *node) {
 /* The view is dropped while its task is queued or running. */
 static void step_passing_view(struct actor *actor, struct node *node) {
     if (node->kind == LANE) return;
-    tpool_t *view = tpool_limit_running(node->executor, MAX_LIMIT);
+    tpool_t *view = random_view(node->executor, (tpool_view_config_t){.limit = MAX_LIMIT}, &actor->random);
     if (!succeeded(node, view ? 0 : errno)) return;
     struct task *task = new_task(actor, node, false);
     task->client = NO_CLIENT;
@@ -179,9 +179,17 @@ static void step_block(struct actor *actor, struct node *node) {
     CHECK_EQUAL(errno, EDOM);
 }
 
+static void step_yield(struct actor *actor, struct node *node) {
+    (void)node;
+    errno = EDOM;
+    for (uint64_t yields = 1 + draw(&actor->random, MAX_BATCH); yields > 0; yields--) tpool_yield();
+    CHECK_EQUAL(errno, EDOM);
+}
+
 static void step_hazard(struct actor *actor, struct node *node) {
     if (!is_inside(actor, node) || !node->root->has_hazard) return;
     CHECK_OK(pthread_mutex_lock(&node->root->hazard));
+    tpool_yield();
     tpool_blocking_begin();
     tpool_blocking_end();
     CHECK_OK(pthread_mutex_unlock(&node->root->hazard));
@@ -405,7 +413,7 @@ static const struct step {
     {step_look, false},   {step_wait, false},        {step_close, false},  {step_broadcast, false},
     {step_do, true},      {step_do, true},           {step_join, true},    {step_join, true},
     {step_loop, true},    {step_bounded_loop, true}, {step_reduce, true},  {step_group, true},
-    {step_group, true},
+    {step_group, true},   {step_yield, false},
 };
 
 /* false once the fuel has run out. */

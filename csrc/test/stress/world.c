@@ -69,6 +69,15 @@ static void add_lane(struct world *world, uint64_t *random) {
     CHECK(lane->executor = tpool_lane_create(&config));
 }
 
+tpool_t *random_view(tpool_t *parent, tpool_view_config_t config, uint64_t *random) {
+    if (one_in(random, 2)) {
+        uint64_t reach = one_in(random, 4) ? TPOOL_MAX_PRIORITY : 1; /* mostly small, so that siblings tie */
+        config.priority = (int)draw(random, 2 * reach + 1) - (int)reach;
+        config.weight = 1 + (int)draw(random, one_in(random, 4) ? TPOOL_MAX_WEIGHT : 4);
+    }
+    return tpool_view_create(parent, &config);
+}
+
 static void add_pool(struct world *world, uint64_t *random) {
     struct node *pool = add_node(world, NULL, POOL, random);
     pool->any_thread = one_in(random, 2);
@@ -79,7 +88,7 @@ static void add_pool(struct world *world, uint64_t *random) {
     pool->retires_early = one_in(random, 2);
     CHECK_OK(pthread_mutex_init(&pool->hazard, NULL));
     tpool_config_t config = root_config(pool);
-    config.no_overdraft = !pool->has_hazard && one_in(random, 2);
+    config.no_overdraft = pool->no_overdraft = !pool->has_hazard && one_in(random, 2);
     config.idle_timeout_ns = pool->retires_early ? SHORT_IDLE_NS : 0;
     CHECK(pool->executor = tpool_create_with(&config));
 
@@ -87,7 +96,8 @@ static void add_pool(struct world *world, uint64_t *random) {
         struct node *parent = pool + draw(random, made + 1);
         struct node *view = add_node(world, parent, one_in(random, 2) ? RUNNING : IN_FLIGHT, random);
         tpool_limit_t kind = view->kind == RUNNING ? TPOOL_LIMIT_RUNNING : TPOOL_LIMIT_IN_FLIGHT;
-        CHECK(view->executor = tpool_limit(parent->executor, kind, view->limit, view->queue_size));
+        tpool_view_config_t limits = {.kind = kind, .limit = view->limit, .queue_size = view->queue_size};
+        CHECK(view->executor = random_view(parent->executor, limits, random));
     }
 }
 

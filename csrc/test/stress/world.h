@@ -43,6 +43,7 @@ struct node {
     int max_threads;
     bool any_thread;    /* outside callers work, and it has no hooks to count its threads */
     bool few_threads;   /* so few that waits for views could use them all up */
+    bool no_overdraft;  /* so only a yield suspends a task */
     bool fails_starts;  /* some of its later threads */
     bool has_hazard;    /* tasks hold hazard across a blocking section, so only overdrafts end them */
     bool retires_early; /* its idle timeout is short */
@@ -69,6 +70,9 @@ static inline struct node *any_node(struct world *world, uint64_t *random) {
 bool is_below(struct node *node, const struct node *ancestor);
 bool may_be_closed(struct node *node);
 
+/* A view that has, half of the time, a random priority and weight; NULL with errno set. */
+tpool_t *random_view(tpool_t *parent, tpool_view_config_t config, uint64_t *random);
+
 /* world must be zeroed. */
 void world_build(struct world *world, uint64_t *random);
 
@@ -83,7 +87,7 @@ void world_release(struct world *world, uint64_t *random);
 void enter_task(struct node *node);
 void leave_task(struct node *node);
 
-/* A stretch of a task that needs its permit and its running slots. */
+/* A stretch of a task that needs its permit and its running slots: it spans no chunk, fork or yield. */
 void compute(struct node *node);
 
 void do_nothing(void *unused);
