@@ -243,7 +243,7 @@ func (a *actor) stepPassingView(ctx context.Context, n *node) {
 	if n.kind == lane {
 		return
 	}
-	if view, err := n.Executor.(limiter).LimitRunning(maxLimit); a.succeeded(ctx, n, err) {
+	if view, err := n.Executor.(limiter).LimitRunning(maxLimit, a.rank()...); a.succeeded(ctx, n, err) {
 		t := a.newTask(n, false)
 		t.submitter = noClient
 		t.expectAtEnd(a.succeeded(ctx, n, view.TryGo(t.runPlain)))
@@ -259,10 +259,17 @@ func (a *actor) stepBlock(context.Context, *node) {
 	})
 }
 
+func (a *actor) stepYield(context.Context, *node) {
+	for range 1 + a.IntN(maxBatch) {
+		tpool.Yield()
+	}
+}
+
 func (a *actor) stepHazard(_ context.Context, n *node) {
 	if hazard := n.root.hazard; hazard != nil && a.isInside(n) {
 		hazard.Lock()
 		defer hazard.Unlock()
+		tpool.Yield()
 		tpool.Blocking(runtime.Gosched)
 	}
 }
@@ -380,7 +387,7 @@ func (a *actor) takeStep() bool {
 	n := pick(a.dice, a.nodes)
 	step, waits := pick(a.dice, []func(context.Context, *node){
 		a.stepTryGo, a.stepGo, a.stepBatch, a.stepNative, a.stepNative, a.stepPassingView, a.stepBlock, a.stepBlock,
-		a.stepHazard, a.stepResize, a.stepWait, a.stepClose, a.stepBroadcast,
+		a.stepHazard, a.stepResize, a.stepWait, a.stepClose, a.stepBroadcast, a.stepYield,
 	}), a.oneIn(3)
 	if waits {
 		step = pick(a.dice, []func(context.Context, *node){

@@ -58,6 +58,9 @@ func runRound(t *testing.T, seed uint64, mayGoexit bool) {
 	go func() {
 		defer close(done)
 		w.probeSaturation(pick(d, w.nodes), d)
+		if d.oneIn(8) { // it takes long, as the outranked wait for their turns
+			w.probeContest(pick(d, w.nodes), d)
+		}
 		w.runMix(d, d.oneIn(2) && mayGoexit)
 		if n := pick(d, w.nodes); !n.mayBeClosed() {
 			w.probeSaturation(n, d)

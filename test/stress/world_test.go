@@ -62,6 +62,8 @@ type node struct {
 	maxThreads      int
 	anyThread       bool        // outside callers work, and it has no hooks to count its threads
 	fewThreads      bool        // so few that waits for views could use them all up
+	noOverdraft     bool        // so only a yield suspends a task
+	failsStarts     bool        // some of its later threads
 	hazard          *sync.Mutex // if not nil, tasks hold it across a blocking section
 	starts, threads atomic.Int32
 }
@@ -99,6 +101,15 @@ func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} }
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
 func pick[T any](d dice, from []T) T { return from[d.IntN(len(from))] }
+
+// rank gives a view, half of the time, a priority and a weight: mostly small, so that siblings tie.
+func (d dice) rank() []tpool.ViewOption {
+	if d.oneIn(2) {
+		return nil
+	}
+	reach, heaviest := pick(d, []int{1, 1, 1, 100}), pick(d, []int{4, 4, 4, 10000})
+	return []tpool.ViewOption{tpool.WithPriority(d.IntN(2*reach+1) - reach), tpool.WithWeight(1 + d.IntN(heaviest))}
+}
 
 // A world is one round's executors.
 type world struct {
@@ -142,10 +153,10 @@ func (w *world) add(n *node, ex tpool.Executor, err error) error {
 	return err
 }
 
-func (w *world) threadConfig(root *node, failsStarts bool) tpool.ThreadConfig {
+func (w *world) threadConfig(root *node) tpool.ThreadConfig {
 	return tpool.ThreadConfig{
 		OnStart: func() error {
-			if root.starts.Add(1)%3 == 0 && failsStarts {
+			if root.starts.Add(1)%3 == 0 && root.failsStarts {
 				return errTask
 			}
 			w.LessOrEqual(int(root.threads.Add(1)), root.maxThreads)
@@ -165,7 +176,7 @@ func (w *world) onPanic(p *tpool.PanicError) {
 func (w *world) addLane(d dice) error {
 	n := w.newNode(nil, lane, d)
 	n.maxThreads = 1
-	config := tpool.LaneConfig{QueueSize: n.queueSize, Thread: w.threadConfig(n, false), OnPanic: w.onPanic}
+	config := tpool.LaneConfig{QueueSize: n.queueSize, Thread: w.threadConfig(n), OnPanic: w.onPanic}
 	if woken := make(chan struct{}, 1); d.oneIn(2) {
 		config.Sleep = func() { <-woken }
 		config.Wake = func() {
@@ -190,12 +201,14 @@ func (w *world) addPool(d dice) error {
 	}
 	var thread tpool.ThreadConfig
 	if n.anyThread = d.oneIn(2); !n.anyThread {
-		thread = w.threadConfig(n, d.oneIn(16))
+		n.failsStarts = d.oneIn(16)
+		thread = w.threadConfig(n)
 	}
+	n.noOverdraft = n.hazard == nil && d.oneIn(2)
 	ex, err := tpool.New(tpool.Config{
 		Parallelism: n.limit, QueueSize: n.queueSize, MaxThreads: n.maxThreads,
 		IdleTimeout: pick(d, []time.Duration{0, 500 * time.Microsecond}),
-		NoOverdraft: n.hazard == nil && d.oneIn(2),
+		NoOverdraft: n.noOverdraft,
 		AnyThread:   n.anyThread, Thread: thread, OnPanic: w.onPanic,
 	})
 	err = w.add(n, ex, err)
@@ -211,7 +224,7 @@ func (w *world) addView(parent *node, d dice) error {
 	if n.kind == inFlight {
 		limit = parent.Executor.(limiter).LimitInFlight
 	}
-	ex, err := limit(n.limit, tpool.WithQueueSize(n.queueSize))
+	ex, err := limit(n.limit, append(d.rank(), tpool.WithQueueSize(n.queueSize))...)
 	return w.add(n, ex, err)
 }
 
@@ -250,7 +263,7 @@ func (w *world) enter(n *node) (leave func()) {
 	}
 }
 
-// compute is a stretch of a task that needs its permit and its running slots.
+// compute is a stretch of a task that needs its permit and its running slots: it spans no chunk, fork or yield.
 func (w *world) compute(n *node) {
 	for level := range n.levels() {
 		if computing := level.computing.Add(1); computing > level.mostComputing.Load() {
