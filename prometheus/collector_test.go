@@ -47,6 +47,7 @@ func TestEachFigureHasItsMetric(t *testing.T) {
 	stats := tpool.Stats{
 		Threads: 1, Running: 2, Blocked: 3, Returning: 4, Queued: 5,
 		Completed: 6, Cancelled: 7, Steals: 8, Transfers: 9, Overdrafts: 10, ThreadCapHits: 11,
+		Limit: 13, Busy: 14500 * time.Millisecond,
 	}
 	stats.QueueWait.Buckets[0], stats.QueueWait.Buckets[2], stats.QueueWait.Buckets[23] = 1, 2, 4
 	stats.QueueWait.Sum = 40500 * time.Millisecond
@@ -66,6 +67,8 @@ func TestEachFigureHasItsMetric(t *testing.T) {
 		`transfers_total{executor="x"} 9`,
 		`overdrafts_total{executor="x"} 10`,
 		`thread_cap_hits_total{executor="x"} 11`,
+		`limit{executor="x"} 13`,
+		`busy_seconds_total{executor="x"} 14.5`,
 		`queue_wait_seconds_bucket{executor="x",le="2e-06"} 1`,
 		`queue_wait_seconds_bucket{executor="x",le="4e-06"} 3`,
 		`queue_wait_seconds_bucket{executor="x",le="4.194304"} 3`,
