@@ -114,8 +114,12 @@ static bool dispatch_returners(struct pool *pool, int cpu) {
         if (!spare) return claim.returner || (claim.executor == &pool->root && claim.account->wants & WANTS_RETURN);
         if (claim.returner && !grant(claim)) return true;
         /* A searcher is about to take the fresh work, if no thread can be woken for it. */
-        if (!claim.returner && (atomic_load(&pool->idle.searchers) > 0 || !start_fresh(claim, cpu)))
-            wants = WANTS_RETURN;
+        if (claim.returner || (atomic_load(&pool->idle.searchers) == 0 && start_fresh(claim, cpu))) continue;
+        /* The permit waits for a thread that is on its way, which might else retire before the next turn. */
+        if (pool->root.view.load > 0 && tp_threads_starting(pool) > 0 && !pool->thread.backing_off &&
+            pool->state.workers[IDLE] == 0 && tp_share_has_rival(claim.executor))
+            return false;
+        wants = WANTS_RETURN;
     }
     return false;
 }

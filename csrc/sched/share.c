@@ -3,7 +3,7 @@
 enum { OUTRANKED_SHARE = 40 }; /* the lower priorities get one part in so many */
 
 #define OWED_BEFORE_TURN_NS (SLICE_NS / 4)
-#define MOST_OVERPAID_NS TP_SECOND
+#define MOST_OVERPAID_NS (250 * TP_MILLISECOND) /* so that one long task is not the last for minutes */
 
 #define each_rank(rank, parent)                                                                                        \
     for (struct rank * (rank) = rank_at((parent)->share.ranks.next); &(rank)->link != &(parent)->share.ranks;          \
@@ -30,7 +30,7 @@ static struct rank *add_rank(struct rank *rank, int priority, struct link *befor
 }
 
 static struct rank *find_rank(tpool_t *parent, int priority) {
-    each_rank(rank, parent) {
+    each_rank (rank, parent) {
         if (rank->priority == priority) return rank;
         if (rank->priority < priority) return add_rank(malloc(sizeof *rank), priority, &rank->link);
     }
@@ -62,22 +62,20 @@ void tp_share_pair(tpool_t *view, tpool_t *proxy) {
 
 /* ---- Time ---- */
 
-/* Those that wait below a priority that runs are owed a little, until one of them has had its turn. */
+/* The priorities that wait below one that runs share a little of its time, which each spends in turns of its own. */
 static void advance_outranked(tpool_t *parent, int64_t ns) {
-    int above = 0, above_last_waiter = 0, below_first_waiter = 0, active_ranks = 0;
-    bool waiter_seen = false;
-    each_rank(rank, parent) {
-        if (waiter_seen) below_first_waiter += rank->running;
-        if (is_ready(rank)) above_last_waiter = above;
-        waiter_seen |= is_ready(rank);
+    int above = 0, outranked = 0;
+    each_rank (rank, parent) {
+        outranked += above > 0 && is_ready(rank);
         above += rank->running;
-        active_ranks += rank->active > 0;
     }
-    int64_t owed = parent->share.owed_ns;
-    int paying = owed > 0 ? TP_MAX(below_first_waiter, above - above_last_waiter) : below_first_waiter;
-    owed += ns * above_last_waiter / (OUTRANKED_SHARE - 1) - ns * paying;
-    if (!below_first_waiter) owed = TP_MAX(owed, TP_MIN(parent->share.owed_ns, 0));
-    parent->share.owed_ns = active_ranks < 2 ? 0 : TP_MAX(TP_MIN(owed, MOST_OVERPAID_NS), -MOST_OVERPAID_NS);
+    above = 0;
+    each_rank (rank, parent) {
+        if (above > 0 && is_ready(rank)) rank->owed_ns += ns * above / ((int64_t)(OUTRANKED_SHARE - 1) * outranked);
+        if (rank->spends) rank->owed_ns = TP_MAX(rank->owed_ns - ns * rank->running, -MOST_OVERPAID_NS);
+        if (rank->active == 0) rank->owed_ns = 0;
+        above += rank->running;
+    }
 }
 
 /* Call before anything under parent changes. */
@@ -86,9 +84,8 @@ static void advance_clocks(tpool_t *parent) {
     int64_t now = tp_locked_now(parent->pool);
     int64_t ns = now - share->advanced_at;
     share->advanced_at = now;
-    if (share->active < 2) share->owed_ns = 0;
     if (share->active == 0 || ns == 0) return;
-    each_rank(rank, parent) {
+    each_rank (rank, parent) {
         share->busy_ns += ns * rank->running;
         if (rank->active > 1 && is_ready(rank)) rank->clock += ns;
     }
@@ -193,11 +190,11 @@ struct account *tp_share_next(tpool_t *parent, unsigned wants) {
     if (!(tp_share_wants(parent) & wants)) return NULL;
     advance_clocks(parent);
     struct account *first = NULL, *outranked = NULL;
-    each_rank(rank, parent) {
+    each_rank (rank, parent) {
+        if (first && rank->owed_ns < OWED_BEFORE_TURN_NS) continue;
         struct account *next = next_of_rank(rank, wants);
-        if (next && first && (!outranked || rank->served < outranked->rank->served)) outranked = next;
+        if (next && first && !outranked) outranked = next;
         if (!first) first = next;
-        if (first && parent->share.owed_ns < OWED_BEFORE_TURN_NS) break;
     }
     return outranked ? outranked : first;
 }
@@ -205,7 +202,8 @@ struct account *tp_share_next(tpool_t *parent, unsigned wants) {
 void tp_share_served(tpool_t *parent, struct account *account) {
     for (; parent; account = &parent->share.with_parent, parent = parent->parent) {
         struct rank *rank = account->rank;
-        rank->served = ++parent->share.turns;
+        rank->spends = rank->owed_ns >= OWED_BEFORE_TURN_NS;
+        if (!rank->spends) rank->owed_ns = 0;
         if (account->used >= rank->horizon) {
             rank->base = account->used;
             rank->horizon = account->used + (double)SLICE_NS / account->weight;

@@ -25,7 +25,8 @@ struct rank {
     int64_t clock;     /* runs while two are active and one of them waits */
     double base;       /* the least that was used as this round began; */
     double horizon;    /* and the most that may be in it */
-    uint64_t served;   /* when it last was, by the parent's count */
+    int64_t owed_ns;   /* for waiting while it was outranked */
+    bool spends;       /* its last turn was for that */
 };
 
 struct account {
@@ -44,9 +45,7 @@ struct executor_share {
     struct rank own_rank;
     int active, ready;       /* of the accounts under it, like the next two */
     int starting, returning; /* by what they want */
-    uint64_t turns;
-    int64_t owed_ns; /* to the priorities that are outranked */
-    int64_t busy_ns; /* of a view */
+    int64_t busy_ns;         /* of a view */
     int64_t advanced_at;
 };
 

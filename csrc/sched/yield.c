@@ -15,6 +15,15 @@ static tpool_t *common_ancestor(tpool_t *a, const tpool_t *b) {
     return a;
 }
 
+/* The nearest view above own that has waiters, and is full even without the slot just given back. Nobody
+ * is next there until a task that overdrew it, or that runs above a lowered limit, steps aside. */
+static tpool_t *overfull_above(const tpool_t *own) {
+    each_view (level, own->parent) {
+        if (tp_share_wants(level) && !tp_view_lets_pass(level)) return level;
+    }
+    return NULL;
+}
+
 /* Stands in line for a moment, to see who below top would get the worker's permit and slots. */
 static tpool_t *who_is_next(struct worker *worker, tpool_t *top) {
     tpool_t *own = executor_of(worker);
@@ -22,6 +31,7 @@ static tpool_t *who_is_next(struct worker *worker, tpool_t *top) {
     tp_view_add_returner(own, false, 1);
     tpool_t *next = (is_view(top) ? tp_next_claim_below(top) : tp_next_claim(worker->pool, WANTS_ANY)).executor;
     tp_view_add_returner(own, false, -1);
+    if (!next && !is_view(top)) next = overfull_above(own);
     tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);
     return next;
 }
