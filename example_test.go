@@ -10,6 +10,7 @@ import (
 	"log"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,22 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	// Output: recovered: bad frame
+}
+
+// Thousands of goroutines share the CPUs, on a handful of threads.
+func ExampleDefault() {
+	ctx := context.Background()
+	var requests sync.WaitGroup
+	var handled atomic.Int64
+	for range 10_000 {
+		requests.Go(func() {
+			time.Sleep(time.Millisecond) // holds neither a permit nor a thread
+			_ = tpool.Default().Do(ctx, func() error { handled.Add(1); return nil })
+		})
+	}
+	requests.Wait()
+	fmt.Println(handled.Load())
+	// Output: 10000
 }
 
 func ExampleBlocking() {

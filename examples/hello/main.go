@@ -12,13 +12,7 @@ import (
 )
 
 func main() {
-	pool, err := tpool.New(tpool.Config{}) // one permit per P
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer pool.Close()
-
-	sums, err := tpool.Map(context.Background(), pool, os.Args[1:],
+	sums, err := tpool.Map(context.Background(), tpool.Default(), os.Args[1:],
 		func(_ context.Context, path string) (sum [sha256.Size]byte, err error) {
 			var data []byte
 			tpool.Blocking(func() { data, err = os.ReadFile(path) }) // the permit serves others meanwhile

@@ -8,8 +8,7 @@ static void square(size_t lo, size_t hi, void *arg) {
 
 int main(void) {
     size_t values[100];
-    tpool_t *pool = tpool_create(0); /* one permit per CPU */
-    if (!pool || tpool_for(pool, 100, square, values) != 0) return 1;
+    if (tpool_for(tpool_default(), 100, square, values) != 0) return 1;
     printf("%zu\n", values[99]);
-    return tpool_destroy(pool);
+    return 0;
 }
