@@ -5,6 +5,7 @@
 #include "sched/count.c"
 #include "sched/share.c"
 #include "sched/permit.c"
+#include "sched/stash.c"
 #include "sched/view.c"
 #include "sched/fork.c"
 #include "sched/admission.c"

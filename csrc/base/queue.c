@@ -9,7 +9,7 @@ enum {
 bool tp_queue_grow(struct queue *queue, uint64_t extra) {
     uint64_t tail = load_relaxed(&queue->tail);
     if (queue_fits(queue, extra)) return true;
-    uint64_t needed = tail + extra - queue->head_seen;
+    uint64_t needed = tail + extra + queue->set_aside - queue->head_seen;
     uint64_t capacity = FIRST_RING;
     while (capacity < needed) capacity *= 2;
     struct entry *ring = aligned_alloc(TP_LINE, capacity * sizeof *ring);
@@ -49,11 +49,11 @@ bool tp_queue_pop_if(struct queue *queue, struct entry *entry, bool (*wanted)(co
 }
 
 /* The share goes in newest first, so that the owner pops it in order. */
-bool tp_queue_pop_share(struct queue *queue, struct entry *entry, struct deque *deque, uint64_t shares) {
+bool tp_queue_pop_share(struct queue *queue, struct entry *entry, struct deque *deque, uint64_t shares, uint64_t most) {
     lock(&queue->head_lock);
     uint64_t head = load_relaxed(&queue->head);
-    uint64_t queued = available(queue, MAX_SHARE * shares);
-    uint64_t share = TP_MIN(TP_MAX(queued / shares, MIN_SHARE), TP_MIN(queued, MAX_SHARE));
+    uint64_t queued = available(queue, most * shares);
+    uint64_t share = TP_MIN(TP_MAX(queued / shares, MIN_SHARE), TP_MIN(queued, most));
     for (uint64_t i = 0; i < share; i++)
         if (unlikely(queue_slot(queue, head + i)->flags & ENTRY_TURN)) share = TP_MAX(i, 1);
     if (share > 1 && !deque_reserve(deque, ENTRY_WORDS, (int64_t)share - 1)) share = 1;
@@ -64,6 +64,29 @@ bool tp_queue_pop_share(struct queue *queue, struct entry *entry, struct deque *
     store_release(&queue->head, head + share);
     unlock(&queue->head_lock);
     return share > 0;
+}
+
+bool tp_queue_set_aside(struct queue *queue, uint64_t room) {
+    lock(&queue->tail_lock);
+    bool fits = tp_queue_grow(queue, room - queue->set_aside);
+    if (fits) queue->set_aside = room;
+    unlock(&queue->tail_lock);
+    return fits;
+}
+
+/* The deque's owner cannot add to it meanwhile, as it takes its shares under head_lock. */
+void tp_queue_take_back(struct queue *queue, struct deque *deque) {
+    lock(&queue->tail_lock);
+    lock(&queue->head_lock);
+    uint64_t head = load_relaxed(&queue->head);
+    struct entry entry;
+    for (enum steal outcome; (outcome = tp_deque_steal(deque, ENTRY_WORDS, entry.words)) != STEAL_EMPTY;)
+        if (outcome == STEAL_TAKEN) *queue_slot(queue, --head) = entry;
+    tp_assert(load_relaxed(&queue->tail) - head <= queue->capacity);
+    store_release(&queue->head, head);
+    queue->head_seen = head;
+    unlock(&queue->head_lock);
+    unlock(&queue->tail_lock);
 }
 
 uint64_t tp_queue_sift(struct queue *queue, bool all, bool (*drop)(const struct entry *)) {
@@ -92,7 +115,7 @@ void tp_queue_trim(struct queue *queue) {
         if (load_relaxed(&queue->tail) == load_relaxed(&queue->head)) {
             free(queue->ring);
             queue->ring = NULL;
-            queue->capacity = 0;
+            queue->capacity = queue->set_aside = 0;
         }
         unlock(&queue->tail_lock);
     }

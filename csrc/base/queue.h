@@ -50,6 +50,7 @@ struct queue {
 
     alignas(TP_LINE) struct entry *ring; /* written under both locks */
     uint64_t capacity;                   /* likewise; a power of two, or 0 */
+    uint64_t set_aside;                  /* written under tail_lock and the pool lock: room that no push may use */
 };
 
 /* With tail_lock held: makes room for extra more entries. false if there is no memory. */
@@ -59,7 +60,12 @@ bool tp_queue_grow(struct queue *queue, uint64_t extra);
 bool tp_queue_pop(struct queue *queue, struct entry *entry);
 
 /* Takes the oldest entry, and moves one of so many shares of the rest to a deque that the caller owns. */
-bool tp_queue_pop_share(struct queue *queue, struct entry *entry, struct deque *deque, uint64_t shares);
+bool tp_queue_pop_share(struct queue *queue, struct entry *entry, struct deque *deque, uint64_t shares, uint64_t most);
+
+/* Sets room aside for shares that may come back; false if there is no memory. And puts what is left of one at the
+ * front. */
+bool tp_queue_set_aside(struct queue *queue, uint64_t room);
+void tp_queue_take_back(struct queue *queue, struct deque *deque);
 
 /* Takes the oldest entry if it is wanted. */
 bool tp_queue_pop_if(struct queue *queue, struct entry *entry, bool (*wanted)(const struct entry *, tpool_group_t *),
@@ -78,6 +84,7 @@ static inline struct entry *queue_slot(const struct queue *queue, uint64_t index
 
 /* With tail_lock held: whether count more entries fit without tp_queue_grow. */
 static inline bool queue_fits(struct queue *queue, uint64_t count) {
+    count += queue->set_aside;
     if (unlikely(load_relaxed(&queue->tail) + count - queue->head_seen > queue->capacity))
         queue->head_seen = load_acquire(&queue->head); /* a consumer has read the slots before they are reused */
     return load_relaxed(&queue->tail) + count - queue->head_seen <= queue->capacity;

@@ -24,6 +24,8 @@ static void count_workers(tpool_t *top, tpool_stats_t *stats) {
         struct worker *worker = container_of(node, struct worker, thread.record);
         int64_t busy_since = is_view(top) ? 0 : load_relaxed(&worker->count.busy_since);
         if (busy_since) stats->busy_ns += (uint64_t)TP_MAX(tp_coarse_now() - busy_since, 0);
+        if (worker->state.now == HOLDING && is_within(worker->share.charged, top))
+            stats->queued += (size_t)deque_size(&worker->permit->stash.deque);
         if (!is_within(executor_of(worker), top)) continue;
         stats->running += worker->state.now == HOLDING && top->pool->idle.event_loop == OUT_OF_EVENT_LOOP;
         stats->blocked += worker->state.now == BLOCKED;

@@ -9,6 +9,7 @@ static void note_cpu(struct worker *worker) {
 
 static void block_locked(struct worker *worker) {
     tp_count_unbusy(worker);
+    if (tp_stash_end(worker)) tp_view_review(home_of(worker));
     tp_seat_end_lease(worker);
     tp_forks_leave_behind(worker);
     if (list_linked(&worker->fork.blocked)) tp_view_note_more(home_of(worker), true);
@@ -127,6 +128,7 @@ bool tp_park(struct worker *worker, struct entry *turn) {
 
     tp_pool_lock(pool);
     bool ran_dry = !arriving && !turn && !load_relaxed(&pool->dispatch.yield_wanted);
+    if (turn) tp_stash_end(worker);
     if (arriving)
         tp_thread_started(worker);
     else

@@ -36,7 +36,7 @@ static void forget_scope(const struct scope *scope) {
 
 /* A task holds one slot of a view however many of its scopes are in it. */
 static void set_stuck(struct worker *worker, bool stuck) {
-    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending};
+    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending, 0};
     worker->cycle.stuck = stuck;
     worker->cycle.visits = 0;
     for (const struct scope *scope = &top; scope; scope = scope->outer) count_scope(scope, stuck ? 1 : -1);
@@ -44,7 +44,7 @@ static void set_stuck(struct worker *worker, bool stuck) {
 }
 
 static bool runs_job_of(const struct worker *worker, const tpool_group_t *group) {
-    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending};
+    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending, 0};
     for (const struct scope *scope = &top; scope; scope = scope->outer)
         if (scope->ending.group == group) return true;
     return false;

@@ -311,6 +311,7 @@ void tp_wake_for_fork(struct worker *worker) {
 void tp_dispatch_overdue(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, watch.chore);
     tp_pool_lock(pool);
+    tp_return_stashes(pool, STUCK_STASHES);
     bool work_waits = spare_permits(pool) <= 0 && tp_next_claim(pool, WANTS_ANY).executor;
     tp_watch_sample(pool, work_waits);
     if (work_waits && spare_permits(pool) <= 0) tp_watch_excuse(pool);

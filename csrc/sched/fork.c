@@ -13,7 +13,14 @@ static void set_split(struct forks *forks, size_t split) {
 
 static void refill(struct worker *worker) {
     bool some_private = load_relaxed(&worker->pool->fork.may_be_private);
-    set_split(&worker->fork, some_private ? load_relaxed(&worker->fork.top) + PUBLIC_FORKS : SIZE_MAX);
+    set_split(&worker->fork,
+              some_private ? TP_MAX(load_relaxed(&worker->fork.top), worker->fork.floor) + PUBLIC_FORKS : SIZE_MAX);
+}
+
+/* Lowers top to index, where the owner's newest fork was, and on past those that were passed over. */
+static void lower_top(struct forks *forks, size_t index) {
+    while (index > 0 && !forks->stack[index - 1].thief) index--;
+    store_release(&forks->top, index);
 }
 
 void tp_forks_init_pool(struct pool *pool) {
@@ -80,6 +87,7 @@ bool tp_fork_pop_public(struct worker *worker, size_t index) {
     /* A stolen fork keeps its slot, where the thief will say that it is done. */
     if (!kept) store_release(&forks->bottom, index + 1);
     if (!kept) forks->stack[index].awaited = true;
+    if (load_relaxed(&forks->top) == index) lower_top(forks, index);
     refill(worker);
     unlock(&forks->lock);
     return kept;
@@ -118,9 +126,17 @@ void tp_fork_forget(struct worker *worker, size_t index) {
     struct forks *forks = &worker->fork;
     lock(&forks->lock);
     store_release(&forks->bottom, index);
-    store_release(&forks->top, index);
+    lower_top(forks, index);
     refill(worker);
     unlock(&forks->lock);
+}
+
+void tp_forks_set_floor(struct worker *worker, size_t floor) {
+    if (floor == worker->fork.floor) return;
+    lock(&worker->fork.lock);
+    worker->fork.floor = floor;
+    refill(worker);
+    unlock(&worker->fork.lock);
 }
 
 void tp_forks_slow_down(struct worker *worker) { store_relaxed(&worker->fork.slow_below, SIZE_MAX); }
@@ -164,6 +180,18 @@ struct fork *tp_fork_peek(struct worker *victim) {
     struct forks *forks = &victim->fork;
     assert_held(&forks->lock);
     return forks_stealable(forks) ? &forks->stack[load_relaxed(&forks->top)] : NULL;
+}
+
+void tp_forks_pass_over(struct worker *victim) {
+    struct forks *forks = &victim->fork;
+    size_t top = load_relaxed(&forks->top);
+    size_t end = TP_MIN(load_relaxed(&forks->split), load_acquire(&forks->bottom));
+    size_t first = top;
+    while (first < end && first <= forks->floor && !tp_slots_free(forks->stack[first].executor, SLOTS_ALL, NULL))
+        first++;
+    if (first == top || first >= end || first > forks->floor) return;
+    for (size_t i = top; i < first; i++) forks->stack[i].thief = NULL;
+    store_release(&forks->top, first);
 }
 
 /* A fork that is run inline is a part of the work beneath it. */

@@ -20,7 +20,7 @@ struct fork {
     tpool_fn fn; /* NULL for the host's */
     void *arg;
     tpool_t *executor;
-    struct worker *thief; /* written under the forks' lock, like the rest */
+    struct worker *thief; /* NULL if it was passed over; written under the forks' lock, like the rest */
     _Atomic bool done;
     bool awaited;           /* the owner has come to take it back */
     tpool_notice_t *notice; /* of the owner, if it sleeps until then */
@@ -36,7 +36,8 @@ struct forks {
     struct lock lock;
     _Atomic(const struct worker *) joiner; /* own: whose task the fork that it stole is part of */
     struct link blocked;                   /* pool lock: in the pool's */
-    const struct worker *victim;           /* own: of the fork that it stole, if that is what it runs */
+    size_t floor;                /* written by the owner under lock: where the forks of its present executor begin */
+    const struct worker *victim; /* own: of the fork that it stole, if that is what it runs */
 };
 
 struct pool_fork {
@@ -68,6 +69,9 @@ void tp_fork_forget(struct worker *worker, size_t index);
 bool tp_fork_is_awaited(struct worker *owner, const struct fork *fork);
 tpool_notice_t *tp_fork_withdraw(struct worker *owner);
 
+/* Owner, as it goes to work in another executor: the first forks there are public too. */
+void tp_forks_set_floor(struct worker *worker, size_t floor);
+
 /* Owner: sends all its steps down the slow path. */
 void tp_forks_slow_down(struct worker *worker);
 
@@ -82,6 +86,10 @@ void tp_forks_force(struct worker *victim);
 struct fork *tp_fork_peek(struct worker *victim);
 struct work tp_fork_take(struct worker *victim, struct worker *thief);
 void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index);
+
+/* Thief, with both locks held: if the oldest forks lack their slots and a newer one does not, leaves
+ * them until that has ended. */
+void tp_forks_pass_over(struct worker *victim);
 
 /* Thief, with the pool lock held: offers a stolen fork again. false if the owner waits for it, or a newer one is
  * stolen. */

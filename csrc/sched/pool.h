@@ -26,6 +26,7 @@
 #include "search.h"
 #include "seat.h"
 #include "share.h"
+#include "stash.h"
 #include "state.h"
 #include "steal.h"
 #include "thread.h"
@@ -60,6 +61,7 @@ struct tpool {
 /* The right to run task code, and the tasks that go with it. It lives as long as its pool. */
 struct permit {
     struct deque deque; /* owned by the holder */
+    struct permit_stash stash;
     struct permit_count count;
     struct permit_search search;
     struct permit_doze doze;

@@ -167,6 +167,7 @@ static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
         return error;
     }
     tp_slots_take(worker, view, SLOTS_IN_FLIGHT);
+    tp_forks_set_floor(worker, load_relaxed(&worker->fork.bottom));
     tp_move_unlock(worker, view);
     return 0;
 }
@@ -181,7 +182,7 @@ static void resume_suspended(struct worker *worker) {
 
 int tp_scope_enter(struct worker *worker, tpool_t *executor, struct scope *scope, bool fresh) {
     if (worker->run.ending.open_sections > 0) tp_reclaim(worker);
-    *scope = (struct scope){worker->run.scopes, executor_of(worker), worker->run.ending};
+    *scope = (struct scope){worker->run.scopes, executor_of(worker), worker->run.ending, worker->fork.floor};
     worker->run.scopes = scope;
     int error = executor == scope->executor ? 0 : enter_other(worker, executor, fresh);
     if (error)
@@ -197,6 +198,7 @@ void tp_scope_leave(struct worker *worker) {
     if (worker->view.current != outer_view) {
         tp_pool_lock(worker->pool);
         tp_slots_give(worker, SLOTS_ALL);
+        tp_forks_set_floor(worker, worker->run.scopes->fork_floor);
         tp_move_unlock(worker, outer_view);
     }
     resume_suspended(worker);

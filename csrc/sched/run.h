@@ -24,6 +24,7 @@ struct scope {
     struct scope *outer;
     tpool_t *executor;
     struct ending ending;
+    size_t fork_floor;
 };
 
 /* Written by the worker's own thread. */

@@ -32,7 +32,7 @@ static bool from_queue(struct worker *worker, struct work *work) {
     if (queue_length(queue) == 0) return false;
     if (!worker->search.has_short_tasks) return tp_queue_pop(queue, &work->entry);
     int shares = load_relaxed(&pool->doze.dozer) ? 1 : limit_of(&pool->root);
-    return tp_queue_pop_share(queue, &work->entry, &worker->permit->deque, (uint64_t)shares);
+    return tp_queue_pop_share(queue, &work->entry, &worker->permit->deque, (uint64_t)shares, MAX_SHARE);
 }
 
 static bool steal_work(struct worker *worker, struct work *work, bool force) {
@@ -92,7 +92,7 @@ static bool from_last_view(struct worker *worker, struct work *work) {
     bool surveys = fair_turn && (begin_fair_turn(worker) == 0 || load_relaxed(&pool->fork.any_blocked));
     if (fair_turn) tp_offer_half_room(view);
     if (!surveys && !is_called_away(worker) && deque_size(&worker->permit->deque) == 0 &&
-        worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_queue_pop(&view->queue, &work->entry))
+        worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_stash_pop(worker, &work->entry))
         return true;
     tp_offer_half_room(view);
     tp_pool_lock(pool);

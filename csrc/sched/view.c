@@ -251,6 +251,7 @@ void tp_slots_take(struct worker *worker, tpool_t *view, enum slots which) {
 void tp_slots_give(struct worker *worker, enum slots which) {
     tpool_t *view = worker->view.current;
     if (!view) return;
+    if (worker->permit) tp_stash_end(worker);
     if (which & SLOTS_IN_FLIGHT) worker->view.current = NULL;
     tp_share_follow(worker);
     count_slots(worker, view, which, -1);

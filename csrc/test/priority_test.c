@@ -332,6 +332,47 @@ static void a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling(void)
     tear_down();
 }
 
+/* ---- No idle permit ---- */
+
+static void join_in_the_pool(UNUSED void *arg) {
+    CHECK_OK(tpool_join(root, pass_gate, &finished, open_gate, &finished));
+}
+
+static void fork_deep(void *level) {
+    char *deeper = (char *)level + 1;
+    CHECK_OK(tpool_join(executor, deeper < levels + 10 ? fork_deep : join_in_the_pool, deeper, count_run, NULL));
+}
+
+static void a_fork_passes_older_ones_of_a_full_view(void) {
+    root = POOL(.parallelism = 3);
+    executor = made(tpool_limit_in_flight(root, 2));
+    start(executor, block, NULL);
+    CHECK_OK(tpool_do(executor, fork_deep, levels));
+    CHECK_EQUAL(ran, 10);
+    gate_open(&proceed);
+    tear_down();
+}
+
+enum { STREAM = 3000 };
+
+static void wait_for_the_stream(UNUSED void *arg) { AWAIT(ran == STREAM); }
+
+static void no_task_of_a_view_waits_behind_a_long_one(void) {
+    root = POOL(.parallelism = 2);
+    executor = made(tpool_limit_running(root, 2));
+    for (int round = 0; round < 20; round++) {
+        ran = 0;
+        for (int i = 0; i < 2; i++) start(executor, hold, NULL);
+        for (int i = 0; i < STREAM; i++) {
+            if (i == STREAM / 2 + round) CHECK_OK(tpool_submit(executor, wait_for_the_stream, NULL));
+            CHECK_OK(tpool_submit(executor, count_run, NULL));
+        }
+        gate_open_times(&proceed, 2);
+        CHECK_OK(tpool_wait(executor));
+    }
+    tear_down();
+}
+
 /* ---- Settings and figures ---- */
 
 static void bad_settings_are_refused(void) {
@@ -374,4 +415,5 @@ TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest
           TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 0), TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 1),
           TEST_YIELDING(a_yield_lets_a_task_of_its_own_executor_in), TEST(a_suspended_owner_of_a_mutex_is_rescued),
           TEST(a_rescue_goes_round_the_suspended), TEST(a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling),
+          TEST(a_fork_passes_older_ones_of_a_full_view), TEST(no_task_of_a_view_waits_behind_a_long_one),
           TEST(bad_settings_are_refused), TEST_EACH_SHAPE(stats_have_the_limit_and_the_busy_time))

@@ -53,7 +53,7 @@ static bool help_thief(struct wait *wait, struct work *work) {
 }
 
 static bool holds_in_flight_slot(const struct worker *worker) {
-    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending};
+    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending, 0};
     for (const struct scope *scope = &top; scope; scope = scope->outer)
         if (tp_holds_slot_for(worker, scope->executor, false)) return true;
     return false;
