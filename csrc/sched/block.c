@@ -58,6 +58,7 @@ void tp_step_aside_unlock(struct worker *worker, tpool_t *from) {
 }
 
 void tp_move_unlock(struct worker *worker, tpool_t *view) {
+    if (view) tp_seat_end_lease(worker); /* or the watch would take its seat for a vacant one */
     bool free = tp_slots_free(view, SLOTS_RUNNING, NULL);
     tp_slots_take(worker, view, free ? SLOTS_RUNNING : SLOTS_NONE);
     if (free) {

@@ -126,7 +126,13 @@ static void search_for_cycles(struct chore *chore) {
                     waiter_at(seen)->cycle.visits ? 2 : 0; /* no later walk takes these for a cycle */
         }
         list_each (node, &waits.sleepers) {
-            if (waiter_at(node)->cycle.stuck) set_stuck(waiter_at(node), false);
+            struct worker *waiter = waiter_at(node);
+            if (!waiter->cycle.stuck) continue;
+            /* It waits behind a cycle that a deadline will end, and may then be left in one of its own. */
+            if (!broke && waiter->cycle.on.failing != NEVER_FAILS)
+                tp_helper_schedule(waiter->pool->thread.helper, &waiter->pool->cycle.chore,
+                                   tp_deadline(10 * SEARCH_DELAY_NS));
+            set_stuck(waiter, false);
         }
     }
     unlock(&waits.lock);
@@ -148,7 +154,11 @@ void tp_cycle_enter(struct worker *worker, struct dependency on) {
     bool schedules = !pool->cycle.scheduled;
     pool->cycle.scheduled = true;
     unlock(&waits.lock);
-    if (schedules) tp_helper_schedule(pool->thread.helper, &pool->cycle.chore, tp_deadline(SEARCH_DELAY_NS));
+    if (schedules) tp_cycles_search_soon(pool);
+}
+
+void tp_cycles_search_soon(struct pool *pool) {
+    tp_helper_schedule(pool->thread.helper, &pool->cycle.chore, tp_deadline(SEARCH_DELAY_NS));
 }
 
 bool tp_cycle_leave(struct worker *worker) {

@@ -39,6 +39,9 @@ void tp_cycles_init(struct pool *pool);
 void tp_cycle_enter(struct worker *worker, struct dependency on);
 bool tp_cycle_leave(struct worker *worker);
 
+/* With the pool lock held, after a change that may close a cycle without any new wait. */
+void tp_cycles_search_soon(struct pool *pool);
+
 /* In the child of a fork. */
 void tp_cycles_reset(void);
 

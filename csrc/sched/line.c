@@ -182,7 +182,7 @@ bool tp_line_review(struct pool *pool) {
         tpool_t *source = tp_awaited_source(awaited, SLOTS_IN_FLIGHT);
         awaited->place.overdue = source ? tp_watch_assess(pool, source, awaited->place.since) : OVERDUE_NO;
         pool->line.any_overdue |= awaited->place.overdue != OVERDUE_NO;
-        could_start |= source && tp_slots_free(source, SLOTS_RUNNING, NULL);
+        could_start |= source && (awaited->group || held(pool) == 0) && tp_slots_free(source, SLOTS_RUNNING, NULL);
     }
     return could_start;
 }

@@ -44,7 +44,10 @@ int tp_threads_get_helper(struct pool *pool) {
 int tp_threads(const struct pool *pool) { return pool->thread.wanted - pool->state.workers[GONE] - pool->seat.taken; }
 int tp_threads_starting(const struct pool *pool) { return pool->thread.wanted + pool->state.workers[STARTING]; }
 
+/* Nothing announces that the process's limits have eased, so while they deny work the spawner reads them again. */
 void tp_threads_deny(struct pool *pool, bool denied) {
+    if (denied && pool->grows && thread_cap(pool) >= pool->thread.ceiling && pool->thread.ceiling < highest_cap(pool))
+        tp_helper_schedule(pool->thread.helper, &pool->thread.spawner, tp_locked_now(pool) + TP_SECOND);
     denied = denied && pool->grows && thread_cap(pool) < pool->thread.ceiling;
     pool->thread.denied = denied;
 }
@@ -53,8 +56,8 @@ void tp_threads_deny(struct pool *pool, bool denied) {
 void tp_threads_grow(struct pool *pool, bool for_awaited) {
     struct pool_thread *threads = &pool->thread;
     int64_t now = tp_locked_now(pool);
-    if (threads->returns_seen != pool->line.returns || now - threads->grown_at > PATIENCE_WITH_BLOCKED_NS)
-        threads->grown_at = threads->returned_at = now;
+    if (now - threads->grown_at > PATIENCE_WITH_BLOCKED_NS) threads->grown_at = threads->returned_at = now;
+    if (threads->returns_seen != pool->line.returns) threads->returned_at = now;
     threads->returns_seen = pool->line.returns;
     int more = (int)((now - threads->grown_at) / NS_PER_GROWN_THREAD);
     threads->grown_at += more * NS_PER_GROWN_THREAD;

@@ -233,6 +233,7 @@ static void count_slots(struct worker *worker, tpool_t *from, enum slots which, 
     each_view (level, from) {
         if (!needs_slot(level, which, worker)) continue;
         level->view.used += change;
+        if (level->kind == KIND_IN_FLIGHT && worker->run.scopes) add_owned(&worker->view.nested_slots, change);
         tp_assert(level->view.used >= 0);
         if (level->kind == KIND_IN_FLIGHT && (change > 0 || load_relaxed(&level->view.occupant) == worker))
             store_release(&level->view.occupant, change > 0 ? worker : NULL);

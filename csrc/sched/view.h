@@ -46,9 +46,10 @@ struct pool_view {
 };
 
 struct worker_view {
-    tpool_t *current; /* own: whose running slots it holds or wants; NULL for the root */
-    tpool_t *lent;    /* own: the innermost executor whose running slot it has lent, while it has no permit */
-    uint32_t epoch;   /* own: the pool's, if it may go on to the view's next task without the lock */
+    _Atomic int nested_slots; /* own: in-flight ones that it took for inline work */
+    tpool_t *current;         /* own: whose running slots it holds or wants; NULL for the root */
+    tpool_t *lent;            /* own: the innermost executor whose running slot it has lent, while it has no permit */
+    uint32_t epoch;           /* own: the pool's, if it may go on to the view's next task without the lock */
 };
 
 /* Puts a new executor in the tree; false if there is no memory. */

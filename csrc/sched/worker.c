@@ -93,7 +93,7 @@ static void *thread_main(void *arg) {
 void tp_spawn(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, thread.spawner);
     tp_pool_lock(pool);
-    if (pool->grows && tp_threads(pool) > limit_of(&pool->root) + 1) {
+    if (pool->grows && (tp_threads(pool) > limit_of(&pool->root) + 1 || pool->thread.ceiling < MOST_GROWN_THREADS)) {
         tp_pool_unlock(pool);
         int room = tp_room_for_threads(pool->config.stack_size);
         tp_pool_lock(pool);

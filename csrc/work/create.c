@@ -164,6 +164,7 @@ int tpool_resize(tpool_t *executor, int n) {
     error = load_relaxed(&executor->admission.closing) ? ESHUTDOWN : 0;
     if (!error) tp_set_limit(executor, n);
     if (is_view(executor)) tp_view_review(executor);
+    if (executor->kind == KIND_IN_FLIGHT) tp_cycles_search_soon(pool);
     tp_views_changed(pool);
     tp_dispatch_unlock(pool);
     return error;

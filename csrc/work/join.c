@@ -44,7 +44,9 @@ static bool help_thief(struct wait *wait, struct work *work) {
     tp_scope_enter(wait->worker, wait->executor, &wait->scope, false);
     lock(&thief->fork.lock);
     const struct fork *part = tp_fork_peek(thief);
-    bool helps = part && !fork_is_done(wait) && part->executor == wait->executor && (part->fn || wait->sleeper);
+    /* A part may need a slot that the thief took on the way, which it cannot lend to its own victim. */
+    bool helps = part && !load_relaxed(&thief->view.nested_slots) && !fork_is_done(wait) &&
+                 part->executor == wait->executor && (part->fn || wait->sleeper);
     if (helps) *work = tp_fork_take(thief, wait->worker);
     unlock(&thief->fork.lock);
     if (helps) return tp_begin(wait->worker, wait->executor, work);
