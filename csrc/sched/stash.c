@@ -6,9 +6,11 @@ void tp_stash_allow(struct worker *worker) {
     tpool_t *view = worker->view.current;
     struct queue *queue = &view->queue;
     int width = TP_MIN(limit_of(view), limit_of(&worker->pool->root));
+    bool others_could_start = spare_permits(worker->pool) > 0 && view->view.used < limit_of(view);
     uint64_t room = (uint64_t)TP_MAX(width, view->share.own.running) * STASH;
     worker->permit->stash.allowed =
-        worker->search.has_short_tasks && width > 1 && !load_relaxed(&view->view.one_at_a_time) &&
+        worker->search.has_short_tasks && width > 1 && !others_could_start &&
+        !load_relaxed(&view->view.one_at_a_time) &&
         (queue->set_aside >= room || (queue_length(queue) > STASH && tp_queue_set_aside(queue, room)));
 }
 
