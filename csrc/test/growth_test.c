@@ -1,0 +1,153 @@
+/* What may grow and what may not: threads past the default cap, and the memory of finished work. */
+#include "fixture.h"
+
+#include <malloc.h>
+
+enum { DEFAULT_CAP = 2 + 512, STACK = 256 << 10 };
+
+static void set_up_growing(int max_threads) {
+    if (THREAD_SANITIZER || is_emulated()) skip("too many threads");
+    root = POOL(.parallelism = 2, .max_threads = max_threads, .stack_size = STACK);
+}
+
+static void submit_times(tpool_t *target, int times, tpool_fn fn) {
+    while (times-- > 0) CHECK_OK(tpool_submit(target, fn, NULL));
+}
+
+static void a_barrier_wider_than_the_default_cap_opens(void) {
+    set_up_growing(0);
+    submit_times(root, DEFAULT_CAP + 50, block);
+    gate_pass_times(&started, DEFAULT_CAP + 50);
+    gate_open_times(&proceed, DEFAULT_CAP + 50);
+    tear_down();
+}
+
+static void call_the_view(UNUSED void *arg) { CHECK_OK(tpool_do(executor, count_run, NULL)); }
+
+static void a_flood_of_calls_to_a_full_view_drains(void) {
+    set_up_growing(0);
+    executor = made(tpool_limit_in_flight(root, 1));
+    start(executor, block, NULL);
+    submit_times(root, 2 * DEFAULT_CAP, call_the_view);
+    AWAIT(stats_of(root).blocked >= DEFAULT_CAP - 10);
+    gate_open(&proceed);
+    CHECK_OK(tpool_wait(root));
+    CHECK_EQUAL(ran, 2 * DEFAULT_CAP);
+    tear_down();
+}
+
+/* Offers more blocking tasks than may have threads, for longer than growth takes to begin. */
+static void saturate(int tasks, int at_least) {
+    submit_times(root, tasks, block);
+    gate_pass_times(&started, at_least);
+    sleep_for(400 * MILLISECOND);
+}
+
+static void a_named_cap_holds(void) {
+    root = POOL(.parallelism = 2, .max_threads = 8);
+    saturate(20, 6);
+    CHECK(stats_of(root).threads <= 8);
+    gate_open_times(&proceed, 20);
+    tear_down();
+}
+
+static void tasks_that_keep_coming_back_cause_no_growth(void) {
+    set_up_growing(0);
+    submit_times(root, DEFAULT_CAP - 20, block);
+    gate_pass_times(&started, DEFAULT_CAP - 20);
+    submit_times(root, 3000, block);
+    for (int i = 0; i < 2000; i++) {
+        gate_open(&proceed);
+        sleep_for(200 * MICROSECOND);
+    }
+    CHECK(stats_of(root).threads < DEFAULT_CAP + 200);
+    gate_open_times(&proceed, DEFAULT_CAP + 1000);
+    tear_down();
+}
+
+static void need_process_limits(void) {
+    if (SANITIZED || POSIX_BACK_END || is_emulated()) skip("the limits cannot be set or read");
+}
+
+static void half_of_the_address_space_stays_free(void) {
+    need_process_limits();
+#ifdef M_ARENA_MAX
+    mallopt(M_ARENA_MAX, 1); /* each arena reserves 64 MiB */
+#endif
+    set_limit(RLIMIT_AS, 1 << 30);
+    root = POOL(.parallelism = 2);
+    saturate(200, 10);
+    void *volatile room = malloc(1 << 28);
+    CHECK(room);
+    free(room);
+    gate_open_times(&proceed, 200);
+    tear_down();
+}
+
+/* Root is exempt from the limit, but the pool reads it all the same. */
+static void half_of_the_thread_limit_stays_free(void) {
+    need_process_limits();
+    if (geteuid() != 0) skip("the user's other threads may be past the limit already");
+    set_limit(RLIMIT_NPROC, 100);
+    root = POOL(.parallelism = 2);
+    saturate(200, 10);
+    CHECK(stats_of(root).threads <= 50);
+    gate_open_times(&proceed, 200);
+    tear_down();
+}
+
+static void run_one_ahead(int rounds) {
+    tpool_group_t *current = new_group(executor);
+    while (rounds-- > 0) {
+        tpool_group_t *next = new_group(executor);
+        CHECK_OK(tpool_group_submit(next, COUNTED_TASK));
+        CHECK_OK(tpool_group_wait(current));
+        tpool_group_release(current);
+        current = next;
+    }
+    CHECK_OK(tpool_group_wait(current));
+    tpool_group_release(current);
+}
+
+static long peak_kib(void) {
+    struct rusage usage;
+    CHECK_OK(getrusage(RUSAGE_SELF, &usage));
+    return usage.ru_maxrss;
+}
+
+static void measure_one_ahead(UNUSED void *arg) {
+    run_one_ahead(1000);
+    long before = peak_kib();
+    run_one_ahead(SANITIZED ? 1000 : 100000);
+    CHECK(SANITIZED || peak_kib() - before < 4096); /* sanitizers keep freed memory */
+}
+
+static void a_task_that_stays_one_ahead_has_flat_memory(void) {
+    set_up(0);
+    CHECK_OK(tpool_do(executor, measure_one_ahead, NULL));
+    tear_down();
+}
+
+static void cancelled_tasks_hold_no_place(void) {
+    set_up(4);
+    start(executor, hold, NULL);
+    CHECK_OK(tpool_submit(executor, count_run, NULL));
+    for (int i = 0; i < 100; i++) {
+        tpool_group_t *group = new_group(executor);
+        for (int j = 0; j < 3; j++) CHECK_OK(tpool_group_submit(group, COUNTED_TASK));
+        tpool_group_cancel(group);
+        CHECK_EQUAL(stats_of(executor).queued, 1);
+        tpool_group_release(group);
+    }
+    for (int i = 0; i < 3; i++) CHECK_OK(tpool_try_submit(executor, count_run, NULL));
+    CHECK_EQUAL(tpool_try_submit(executor, must_not_run, NULL), EAGAIN);
+    gate_open(&proceed);
+    tear_down();
+    CHECK_EQUAL(ran, 4);
+    CHECK_EQUAL(cancelled, 300);
+}
+
+TEST_MAIN(TEST(a_barrier_wider_than_the_default_cap_opens), TEST(a_flood_of_calls_to_a_full_view_drains),
+          TEST(a_named_cap_holds), TEST(tasks_that_keep_coming_back_cause_no_growth),
+          TEST(half_of_the_address_space_stays_free), TEST(half_of_the_thread_limit_stays_free),
+          TEST_EACH_SHAPE(a_task_that_stays_one_ahead_has_flat_memory), TEST_EACH_SHAPE(cancelled_tasks_hold_no_place))
