@@ -1,0 +1,91 @@
+/* Waits end: a cycle fails exactly one of them, and a chain none. */
+#include "fixture.h"
+
+static _Atomic int deadlocks;
+
+static void tally(int result) {
+    if (result) CHECK_EQUAL(result, EDEADLK);
+    deadlocks += result != 0;
+    gate_open(&finished);
+}
+
+static void submit_to(tpool_group_t *group, tpool_fn fn, void *arg) {
+    CHECK_OK(tpool_group_submit(group, &(tpool_task_t){fn, arg, NULL}));
+}
+
+static void hold_then_wait(void *group) {
+    hold(NULL);
+    tally(tpool_group_wait(group));
+}
+
+static void one_wait_of_a_ring_of_groups_fails(void) {
+    set_up(0);
+    tpool_t *other = POOL(.parallelism = 2);
+    tpool_group_t *ring[] = {new_group(executor), new_group(other), new_group(other)};
+    for (int i = 0; i < 3; i++) submit_to(ring[i], hold_then_wait, ring[(i + 1) % 3]);
+    gate_pass_times(&started, 3);
+    gate_open_times(&proceed, 3);
+    gate_pass_times(&finished, 3);
+    CHECK_EQUAL(deadlocks, 1);
+    for (int i = 0; i < 3; i++) tpool_group_release(ring[i]);
+    finish(other);
+    tear_down();
+}
+
+static void hold_then_call(void *target) {
+    hold(NULL);
+    tally(tpool_do(target, count_run, NULL));
+}
+
+static void one_of_two_crossing_calls_fails(void) {
+    set_up(0);
+    tpool_t *lane = LANE(.queue_size = 0);
+    start(executor, hold_then_call, lane);
+    start(lane, hold_then_call, executor);
+    gate_open_times(&proceed, 2);
+    gate_pass_times(&finished, 2);
+    CHECK_EQUAL(deadlocks, 1);
+    CHECK_EQUAL(ran, 1);
+    finish(lane);
+    tear_down();
+}
+
+static void join_with_a_waiting_half(void *group) {
+    CHECK_OK(tpool_join(root, pass_gate, &started, hold_then_wait, group));
+    ran++;
+}
+
+static void wait_for_group(void *group) { CHECK_OK(tpool_group_wait(group)); }
+
+static void a_stolen_half_that_waits_for_its_owner_fails(void) {
+    root = POOL(.parallelism = 2);
+    tpool_group_t *group = new_group(root);
+    submit_to(group, join_with_a_waiting_half, group);
+    AWAIT(stats_of(root).blocked == 1);
+    gate_open(&proceed);
+    wait_for_group(group);
+    CHECK_EQUAL(deadlocks, 1);
+    CHECK_EQUAL(ran, 1);
+    tpool_group_release(group);
+    tear_down();
+}
+
+enum { CHAIN = SANITIZED ? 2000 : 100000 };
+static tpool_group_t *chain[CHAIN];
+
+/* The first link is submitted last, so the waits nest as deep as the chain is long. */
+static void a_long_chain_of_waits_fits_the_stacks(void) {
+    root = POOL(.parallelism = 1, .queue_size = TPOOL_UNBOUNDED);
+    start(root, hold, NULL);
+    for (int i = 0; i < CHAIN; i++) chain[i] = new_group(root);
+    for (int i = CHAIN - 1; i > 0; i--) submit_to(chain[i], wait_for_group, chain[i - 1]);
+    submit_to(chain[0], count_run, NULL);
+    gate_open(&proceed);
+    wait_for_group(chain[CHAIN - 1]);
+    CHECK_EQUAL(ran, 1);
+    for (int i = 0; i < CHAIN; i++) tpool_group_release(chain[i]);
+    tear_down();
+}
+
+TEST_MAIN(TEST_EACH_SHAPE(one_wait_of_a_ring_of_groups_fails), TEST_SERIAL(one_of_two_crossing_calls_fails),
+          TEST(a_stolen_half_that_waits_for_its_owner_fails), TEST(a_long_chain_of_waits_fits_the_stacks))
