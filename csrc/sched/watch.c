@@ -14,7 +14,10 @@
 #define LONE_SLEEP_NS (100 * TP_MILLISECOND)     /* one, for any work */
 #define RECURRENCE_NS (100 * TP_MILLISECOND)     /* within which a stall counts as recurring */
 
+#define LONGEST_STRETCH_NS (800 * TP_MILLISECOND)
+
 enum {
+    TURNS_PER_STRETCH = 3,
     IDLE_SHARE = 20,   /* a holder is nearly idle when it used less than this fraction of the time */
     STILL_PERIODS = 4, /* when it can only keep the figures, the watch slows to this fraction of the time that nothing
                           has changed */
@@ -59,6 +62,10 @@ static int64_t cpu_time_of(const struct worker *worker) {
     return tp_read_clock(load_relaxed(&worker->thread.cpu_clock));
 }
 
+static bool has_stalled_for(const struct worker *holder, int64_t delay_ns) {
+    return holder->watch.last.stalled_ns >= delay_ns + holder->pool->watch.stretch_ns;
+}
+
 /* true if the holder has stalled since the last sample. */
 static bool sample(struct worker *holder, int64_t now) {
     int os_id = load_acquire(&holder->thread.os_id); /* 0 in a seat whose caller is on its way */
@@ -73,18 +80,22 @@ static bool sample(struct worker *holder, int64_t now) {
 }
 
 /* A thread that waits for one of the host's CPUs looks asleep. Once the helper has had its own turn in
- * that queue, so has every thread that was in it before. */
+ * that queue, so has nearly every thread that was in it before; for the rest, the delays stretch. */
 static void confirm_with_host(struct pool *pool) {
+    int64_t began_at = tp_locked_now(pool);
     tp_pool_unlock(pool);
     pool->host->take_turn();
     tp_pool_lock(pool);
+    int64_t turn_ns = tp_locked_now(pool) - began_at;
+    pool->watch.stretch_ns =
+        TP_MIN(TP_MAX(TURNS_PER_STRETCH * turn_ns, pool->watch.stretch_ns / 2), LONGEST_STRETCH_NS);
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         struct sample *last = holder ? &holder->watch.last : NULL;
         if (last && last->stalled_ns &&
             (last->sampled_at != pool->watch.sampled_at || progress_of(holder) != last->progress ||
              cpu_time_of(holder) != last->cpu_ns))
-            last->stalled_ns = 0;
+            *last = (struct sample){0}; /* or the next sample would take this long turn for a stall */
     }
 }
 
@@ -139,12 +150,12 @@ void tp_watch_excuse(struct pool *pool) {
     bool all = true;
     each_permit (permit, pool) {
         const struct worker *holder = load_relaxed(&permit->holder);
-        all &= !holder || holder->watch.last.stalled_ns >= delay_ns;
+        all &= !holder || has_stalled_for(holder, delay_ns);
     }
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         if (!holder || load_relaxed(&permit->excused) || load_relaxed(&holder->seat.lease) != NO_LEASE) continue;
-        if (!all && (holder->watch.last.stalled_ns < LONE_SLEEP_NS || pool->permits.excused >= limit_of(&pool->root)))
+        if (!all && (!has_stalled_for(holder, LONE_SLEEP_NS) || pool->permits.excused >= limit_of(&pool->root)))
             continue;
         tp_permit_excuse(holder, true);
         tp_count(NULL, holder->share.charged, COUNT_OVERDRAFTS, 1);
@@ -160,7 +171,7 @@ static bool holders_stalled(tpool_t *executor) {
     each_permit (permit, executor->pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         if (!holder || !is_within(holder->share.charged, executor)) continue;
-        if (holder->watch.last.stalled_ns < executor->pool->watch.delay_ns) return false;
+        if (!has_stalled_for(holder, executor->pool->watch.delay_ns)) return false;
         holders++;
     }
     return !is_view(executor) || holders >= executor->view.used;
@@ -199,7 +210,7 @@ bool tp_watch_rescues(struct worker *suspended) {
         return false;
     each_permit (permit, pool) {
         const struct worker *holder = load_relaxed(&permit->holder);
-        if (!holder || !executor_of(holder) || holder->watch.last.stalled_ns < SUSPENDED_DELAY_NS) continue;
+        if (!holder || !executor_of(holder) || !has_stalled_for(holder, SUSPENDED_DELAY_NS)) continue;
         suspended->watch.sleeper = holder;
         suspended->watch.sleepers = holder->watch.last;
         suspended->watch.rescued_in = load_relaxed(&suspended->run.serial);

@@ -12,9 +12,10 @@ enum overdue { OVERDUE_NO, OVERDUE_SLOTS, OVERDUE_PERMIT };
 
 struct pool_watch {
     struct chore chore;
-    int64_t due;      /* of the next look; 0 if there is none */
-    bool was_wanted;  /* since the last */
-    int64_t delay_ns; /* for which a waiter waits behind stalled holders */
+    int64_t due;        /* of the next look; 0 if there is none */
+    bool was_wanted;    /* since the last */
+    int64_t delay_ns;   /* for which a waiter waits behind stalled holders */
+    int64_t stretch_ns; /* added to each delay while the host is short of CPUs */
     int64_t sampled_at, changed_at, overdrawn_at, excused_at;
 };
 
