@@ -173,6 +173,9 @@ func (l *loop) runRanges(runner *cRunner) {
 
 func (l *loop) callBody(runner *cRunner) error {
 	for l.c.claim(runner); runner.hasRange(); l.c.claim(runner) {
+		if runner.mustMakeRoom() {
+			goruntime.MakeRoom()
+		}
 		lo, hi := runner.bounds()
 		for more := true; more; hi = lo + 1 {
 			err := l.ctx.Err()

@@ -423,6 +423,7 @@ func (l cLoop) claim(r *cRunner) {
 
 func (r *cRunner) hasRange() bool       { return r.c.next == C.TP_RANGE }
 func (r *cRunner) mustInvite() bool     { return r.c.next == C.TP_INVITE }
+func (r *cRunner) mustMakeRoom() bool   { return bool(r.c.make_room) }
 func (r *cRunner) mustLeave() bool      { return r.c.next == C.TP_LEAVE }
 func (r *cRunner) bounds() (lo, hi int) { return int(r.c.runner.lo), int(r.c.runner.hi) }
 

@@ -2,11 +2,21 @@
 
 TP_THREAD_LOCAL const tp_driver_t *tp_driver;
 
+static TP_THREAD_LOCAL bool woke_host;
+
+bool tp_latch_woke_host(void) {
+    bool woke = woke_host;
+    woke_host = false;
+    return woke;
+}
+
 void tp_latch_open(struct latch *latch) {
     uint32_t state = atomic_exchange(&latch->state, TP_LATCH_OPEN);
     tp_assert(state != TP_LATCH_OPEN);
     if (state == TP_LATCH_ON_FUTEX) tp_futex_wake(&latch->state);
-    if (state == TP_LATCH_PARKED) latch->driver->wake(latch->sleeper); /* until then it stays parked */
+    if (state != TP_LATCH_PARKED) return;
+    woke_host = true;
+    latch->driver->wake(latch->sleeper); /* until then it stays parked */
 }
 
 static bool lie_down(struct latch *latch, uintptr_t sleeper, uint32_t how) {

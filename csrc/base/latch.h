@@ -24,6 +24,9 @@ bool tp_latch_wait(struct latch *latch, uintptr_t sleeper, int64_t deadline);
 /* Leaves the waiting to the host, whose sleeper the opener will wake. false if the latch is open. */
 bool tp_latch_park(struct latch *latch, uintptr_t sleeper);
 
+/* Whether the calling thread has woken one of the host's since it last asked. */
+bool tp_latch_woke_host(void);
+
 static inline bool latch_is_open(const struct latch *latch) { return load_acquire(&latch->state) == TP_LATCH_OPEN; }
 
 /* Closes a latch that is open, or that nobody will open. */

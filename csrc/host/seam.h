@@ -114,6 +114,7 @@ void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool
 typedef struct {
     enum tp_claim next;
     tp_runner_t runner;
+    bool make_room; /* as before a task */
 } tp_host_claim_t;
 
 tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited);

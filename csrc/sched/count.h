@@ -74,8 +74,8 @@ void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
 void tp_count_busy(struct worker *worker);
 void tp_count_unbusy(struct worker *worker);
 
-/* Whether the holder has noted a later time than when this was last asked for its permit. */
-bool tp_count_new_tick(const struct worker *worker);
+/* Whether now is later than when this was last asked for the holder's permit. */
+bool tp_count_new_tick(const struct worker *worker, int64_t now);
 
 /* Counts how long an entry was queued, if it is a sample. */
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry);
