@@ -87,16 +87,14 @@ void tp_helper_release(struct helper *helper, bool joins) {
 
     pthread_t thread = helper->thread;
     bool detached = !joins || is_caller(helper);
+    if (detached) pthread_detach(thread);
     lock(&helper->lock);
     helper->stopping = true;
     helper->detached = detached;
     add_owned(&helper->news, 1);
     unlock(&helper->lock);
     tp_futex_wake(&helper->news);
-    if (detached) {
-        pthread_detach(thread);
-        return;
-    }
+    if (detached) return;
     pthread_join(thread, NULL);
     free(helper);
 }

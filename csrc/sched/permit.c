@@ -2,8 +2,7 @@
 
 bool tp_permits_init(struct pool *pool) {
     /* A permit is made only for a thread that has none, so there are never more than threads. */
-    pool->permits.all = (struct permit **)malloc(
-        (size_t)TP_MAX(pool->config.max_threads, pool->grows ? MOST_GROWN_THREADS : 0) * sizeof(struct permit *));
+    pool->permits.all = (struct permit **)malloc((size_t)pool->thread.ceiling * sizeof(struct permit *));
     return pool->permits.all && tp_permit_reserve(pool);
 }
 

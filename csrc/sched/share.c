@@ -71,7 +71,7 @@ static void advance_outranked(tpool_t *parent, int64_t ns) {
     }
     above = 0;
     each_rank (rank, parent) {
-        if (above > 0 && is_ready(rank)) rank->owed_ns += ns * above / ((int64_t)(OUTRANKED_SHARE - 1) * outranked);
+        if (outranked > 0 && is_ready(rank)) rank->owed_ns += ns * above / ((int64_t)(OUTRANKED_SHARE - 1) * outranked);
         if (rank->spends) rank->owed_ns = TP_MAX(rank->owed_ns - ns * rank->running, -MOST_OVERPAID_NS);
         if (rank->active == 0) rank->owed_ns = 0;
         above += rank->running;

@@ -89,7 +89,7 @@ static bool may_stay(const struct worker *seat, const tpool_t *executor) {
 static bool help_from_seat(struct wait *wait, struct work *work) {
     tpool_group_t *group = wait->group;
     tpool_t *executor = group->executor;
-    if (wait->seated) {
+    if (wait->worker) {
         wait->helps = !load_relaxed(&executor->pool->dispatch.yield_wanted) &&
                       !load_relaxed(&wait->worker->permit->excused) && may_stay(wait->worker, executor);
     } else {

@@ -29,7 +29,7 @@ static void run_chunks(void *arg) {
     tp_runner_t *runner = &self->runner;
     struct worker *worker = tp_self;
     enum tp_claim next;
-    while ((next = claim(&native->loop, runner)) == TP_RANGE) {
+    while ((next = tp_loop_claim(&native->loop, runner)) == TP_RANGE) {
         int result = 0;
         if (native->body.numbered)
             result = native->body.numbered(runner->lo, runner->hi, runner->number, native->body.arg);

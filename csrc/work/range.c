@@ -56,7 +56,7 @@ int tp_parts_for(const tpool_t *executor) {
 }
 
 void tp_loop_init(tp_loop_t *loop, tp_part_t *parts, int part_count, size_t n, const tpool_loop_config_t *config) {
-    size_t grain = TP_MIN(TP_MAX(config->min_grain, 1), n);
+    size_t grain = TP_MAX(TP_MIN(config->min_grain, n), 1);
     size_t grains = grain == 1 ? n : (n - 1) / grain + 1;
     size_t grains_per_unit = (grains - 1) / UINT32_MAX + 1;
     uint32_t units = (uint32_t)(grains_per_unit == 1 ? grains : (grains - 1) / grains_per_unit + 1);
@@ -170,7 +170,7 @@ static struct span take_front(const tp_loop_t *loop, const tp_runner_t *runner, 
     }
 }
 
-TP_INLINE enum tp_claim claim(tp_loop_t *loop, tp_runner_t *runner) {
+enum tp_claim tp_loop_claim(tp_loop_t *loop, tp_runner_t *runner) {
     if (is_stopped(loop)) return TP_NO_MORE;
     struct worker *worker = tp_self;
     bool nudged = runner->claimed && tp_is_nudged(worker);
@@ -211,5 +211,3 @@ TP_INLINE enum tp_claim claim(tp_loop_t *loop, tp_runner_t *runner) {
         return TP_INVITE;
     }
 }
-
-enum tp_claim tp_loop_claim(tp_loop_t *loop, tp_runner_t *runner) { return claim(loop, runner); }
