@@ -68,14 +68,17 @@ uintptr_t tp_stack_end(void) {
     return is_first && getrlimit(RLIMIT_STACK, &limit) == 0 ? top - TP_MIN(top, limit.rlim_cur) : (uintptr_t)end;
 }
 
-/* Weak, so that a program that loads no plugins needs no loader. */
+/* Weak, and dlopen by its name, so that a static program needs no loader and links without a warning. */
 #pragma weak dladdr
-#pragma weak dlopen
+#pragma weak dlsym
 
 void tp_stay_loaded(void) {
     static const char here;
     Dl_info module;
-    if (dladdr && dlopen && dladdr(&here, &module)) dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (!dladdr || !dlsym || !dladdr(&here, &module)) return;
+    __typeof__(dlopen) *open_module;
+    *(void **)&open_module = dlsym(RTLD_DEFAULT, "dlopen");
+    if (open_module) open_module(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 int tp_current_cpu(void) { return sched_getcpu(); }

@@ -278,6 +278,21 @@ static void a_worker_stays_in_a_view_without_the_pool_lock(void) {
     CHECK_EQUAL(ran, 3);
 }
 
+static void a_full_views_short_tasks_leave_its_queue_in_shares(void) {
+    PUPPET_POOL(2, .parallelism = 2);
+    runner = new_holder();
+    other = new_holder();
+    executor = made(tpool_limit_running(root, 2));
+    for (int i = 0; i < 1000; i++) CHECK_OK(tpool_submit(executor, count_run, NULL));
+    int takes = 0;
+    for (uint64_t head = 0; ran < 900; head = executor->queue.head) {
+        CHECK(step(runner));
+        takes += executor->queue.head != head;
+    }
+    CHECK(takes < 450);
+    CHECK_EQUAL(stats_of(executor).queued, 100);
+}
+
 static void a_groups_waiter_stays_in_a_view(void) {
     PUPPET_POOL(2, .parallelism = 1, .any_thread = true);
     executor = made(tpool_limit_running(root, 1));
@@ -368,6 +383,7 @@ TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_permit_goes_to_a_returner_from_its_cpu, SHORT_WAIT, LONG_WAIT),
           TEST(a_sleeper_from_the_cpu_passes_a_returner_from_another), TEST(a_permit_goes_to_a_sleeper_from_its_cpu),
           TEST_BOTH(a_caller_that_may_work_wakes_a_sleeper_from_another_cpu, PINNED, ANY_THREAD),
-          TEST(a_worker_stays_in_a_view_without_the_pool_lock), TEST(a_groups_waiter_stays_in_a_view),
+          TEST(a_worker_stays_in_a_view_without_the_pool_lock),
+          TEST(a_full_views_short_tasks_leave_its_queue_in_shares), TEST(a_groups_waiter_stays_in_a_view),
           TEST(a_leased_seat_needs_no_pool_lock), TEST(a_groups_counts_are_settled_once_for_a_run_of_jobs),
           TEST(chunks_grow_from_one_index), TEST(a_runners_part_goes_with_its_cpu))
