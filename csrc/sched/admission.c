@@ -88,6 +88,13 @@ bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice) {
     return !check_handle(executor) && notice && disarm(executor, &executor->admission.room, notice);
 }
 
+bool tp_room_is_awaited(tpool_t *executor, const tpool_notice_t *notice) {
+    lock(&executor->queue.tail_lock);
+    bool armed = notice->armed;
+    unlock(&executor->queue.tail_lock);
+    return armed;
+}
+
 bool tp_cancel_half_room(tpool_t *executor, tpool_notice_t *notice) {
     return disarm(executor, &executor->admission.half_room, notice);
 }

@@ -34,6 +34,8 @@ void tp_free_place(struct worker *worker, tpool_t *executor);
 /* Fires the notices that one free place is owed, if there are any. */
 void tp_offer_room(tpool_t *executor);
 
+bool tp_room_is_awaited(tpool_t *executor, const tpool_notice_t *notice);
+
 /* Arms a notice for half the queue to be free; false if the caller should not wait for that. Workers
  * look only every few dozen tasks, with tp_offer_half_room, so it may never fire. */
 bool tp_notify_half_room(tpool_t *executor, tpool_notice_t *notice);

@@ -52,18 +52,20 @@ static bool runs_job_of(const struct worker *worker, const tpool_group_t *group)
 
 /* ---- What holds a task up ---- */
 
-/* The executor whose slots an unstarted job of the group lacks, and stuck tasks have all of; or NULL. */
+/* The executor whose slots an unstarted job of the group, or the full queue, lacks, and stuck tasks have all of; or
+ * NULL. */
 static const tpool_t *jammed_for(const struct worker *waiter) {
     tpool_group_t *group = waiter->cycle.on.group;
-    for (const tpool_t *level = group->executor; level; level = level->parent)
+    for (const tpool_t *level = group ? group->executor : waiter->cycle.on.room_in; level; level = level->parent)
         if (keeps_slot(level) && level->cycle.tasks >= limit_of(level) && !occupies(waiter, level))
-            return tp_group_has_unclaimed(group) ? level : NULL;
+            return !group || tp_group_has_unclaimed(group) ? level : NULL;
     return NULL;
 }
 
 static bool is_held_up(struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
     if (on->fork) return on->fork->thief->cycle.stuck && tp_fork_is_awaited(waiter, on->fork);
+    if (on->room_in) return jammed_for(waiter) && tp_room_is_awaited(on->room_in, on->notice);
     return (on->group->cycle.tasks > 0 || jammed_for(waiter)) && tp_group_is_armed(on->group, on->notice);
 }
 
@@ -71,7 +73,8 @@ static bool is_held_up(struct worker *waiter) {
 static struct worker *obstacle(const struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
     if (on->fork) return on->fork->thief;
-    const tpool_t *jammed = on->group->cycle.tasks > 0 ? NULL : jammed_for(waiter);
+    const tpool_t *jammed = on->group && on->group->cycle.tasks > 0 ? NULL : jammed_for(waiter);
+    if (!jammed && !on->group) return NULL;
     list_each (node, &waits.sleepers) {
         struct worker *other = waiter_at(node);
         if (other->cycle.stuck && (jammed ? occupies(other, jammed) : runs_job_of(other, on->group))) return other;
@@ -99,14 +102,20 @@ static bool may_fail(const struct worker *waiter) {
     return on->failing == MAY_FAIL || (on->failing == FAILS_UNTIL_STARTED && on->group->cycle.tasks == 0);
 }
 
+static bool wake_early(const struct dependency *on, struct notices *due) {
+    if (on->group) return tp_group_withdraw(on->group, on->notice, due);
+    bool disarmed = tpool_cancel_notice(on->room_in, on->notice);
+    if (disarmed) notices_append(due, on->notice);
+    return disarmed;
+}
+
 /* Follows the waits from a stuck task into a cycle, and fails one there if it can. Each task is left
  * once on the way in and once on the way round, whatever changes meanwhile. */
 static bool break_cycle_from(struct worker *at, struct notices *due) {
     for (; at && at->cycle.visits == 0; at = obstacle(at)) at->cycle.visits++;
     for (; at && at->cycle.visits == 1; at = obstacle(at)) {
         at->cycle.visits++;
-        if (may_fail(at) && tp_group_withdraw(at->cycle.on.group, at->cycle.on.notice, due))
-            return at->cycle.failed = true;
+        if (may_fail(at) && wake_early(&at->cycle.on, due)) return at->cycle.failed = true;
     }
     return false;
 }

@@ -1,4 +1,4 @@
-/* Cycles of waits. Each task that sleeps on a group or a stolen fork, in any pool or lane, is on one
+/* Cycles of waits. Each task that sleeps on a group, a stolen fork or a full queue, in any pool or lane, is on one
  * list. Soon after one joins it, a helper looks for a set of them that wait only for each other, and
  * fails one wait. All is under the lock in cycle.c, which comes before every other. */
 #ifndef TP_CYCLE_H
@@ -14,8 +14,9 @@ struct pool_cycle {
 
 /* What a sleeping task waits for. */
 struct dependency {
-    tpool_group_t *group;    /* or else */
-    const struct fork *fork; /* which is stolen */
+    tpool_group_t *group; /* one of these three */
+    const struct fork *fork;
+    tpool_t *room_in;
     tpool_notice_t *notice;
     enum { NEVER_FAILS, FAILS_UNTIL_STARTED, MAY_FAIL } failing;
 };

@@ -87,5 +87,29 @@ static void a_long_chain_of_waits_fits_the_stacks(void) {
     tear_down();
 }
 
-TEST_MAIN(TEST_EACH_SHAPE(one_wait_of_a_ring_of_groups_fails), TEST_SERIAL(one_of_two_crossing_calls_fails),
-          TEST(a_stolen_half_that_waits_for_its_owner_fails), TEST(a_long_chain_of_waits_fits_the_stacks))
+static tpool_t *crossed_lanes[2];
+static _Atomic int refused_calls;
+
+static void call_the_other_lane(void *own) {
+    hold(NULL);
+    int result = tpool_do(crossed_lanes[own == crossed_lanes[0]], do_nothing, NULL);
+    CHECK(result == 0 || result == EDEADLK);
+    refused_calls += result == EDEADLK;
+    gate_open(&finished);
+}
+
+static void a_cycle_through_full_queues_fails_one_call(void) {
+    for (int i = 0; i < 2; i++) {
+        crossed_lanes[i] = LANE(.queue_size = 1);
+        start(crossed_lanes[i], call_the_other_lane, crossed_lanes[i]);
+        CHECK_OK(tpool_submit(crossed_lanes[i], do_nothing, NULL));
+    }
+    gate_open_times(&proceed, 2);
+    gate_pass_times(&finished, 2);
+    CHECK_EQUAL(refused_calls, 1);
+    for (int i = 0; i < 2; i++) finish(crossed_lanes[i]);
+}
+
+TEST_MAIN(TEST(a_cycle_through_full_queues_fails_one_call), TEST_EACH_SHAPE(one_wait_of_a_ring_of_groups_fails),
+          TEST_SERIAL(one_of_two_crossing_calls_fails), TEST(a_stolen_half_that_waits_for_its_owner_fails),
+          TEST(a_long_chain_of_waits_fits_the_stacks))

@@ -141,7 +141,7 @@ static bool enlist_in_group(struct wait *wait) {
     if (joins_line(wait)) tp_dispatch_unlock(pool);
     if (!enlisted || wait->group->purpose == GROUP_BROADCAST) return enlisted;
     /* A call, which has something to do when it ends, never returns while its task runs. */
-    wait->dependency = (struct dependency){wait->group, NULL, &wait->notice,
+    wait->dependency = (struct dependency){wait->group, NULL, NULL, &wait->notice,
                                            wait->has_deadline ? NEVER_FAILS
                                            : wait->then       ? FAILS_UNTIL_STARTED
                                                               : MAY_FAIL};

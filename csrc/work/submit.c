@@ -128,7 +128,12 @@ static bool enlist_for_room(struct wait *wait) {
     wait->record = patient && wait->executor->pool->cpus > 1 ? &wait->executor->room_spin : NULL;
     if (patient) return true;
     wait->notice.takes_place = true;
-    return tpool_notify_room(wait->executor, &wait->notice) == 0;
+    if (tpool_notify_room(wait->executor, &wait->notice) != 0) return false;
+    /* Only a call, which has something to do next, may fail. */
+    wait->dependency = (struct dependency){.room_in = wait->executor,
+                                           .notice = &wait->notice,
+                                           .failing = wait->then && !wait->has_deadline ? MAY_FAIL : NEVER_FAILS};
+    return true;
 }
 
 static bool withdraw_from_room(struct wait *wait) {

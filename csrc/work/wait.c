@@ -45,7 +45,7 @@ static void await_executor(struct wait *wait, bool awaits) {
 }
 
 static bool may_be_in_cycle(const struct wait *wait) {
-    return wait->worker && (wait->dependency.group || wait->dependency.fork);
+    return wait->worker && (wait->dependency.notice || wait->dependency.fork);
 }
 
 static void get_up(struct wait *wait, bool woken) {
