@@ -195,7 +195,7 @@ void tp_forks_pass_over(struct worker *victim) {
 }
 
 /* A fork that is run inline is a part of the work beneath it. */
-static void set_victim(struct worker *thief, const struct worker *victim) {
+static void set_victim(struct worker *thief, struct worker *victim) {
     if (thief->run.scopes) return;
     thief->fork.victim = victim;
     store_relaxed(&thief->fork.joiner, victim ? joiner_of(victim) : NULL);

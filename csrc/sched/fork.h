@@ -36,8 +36,8 @@ struct forks {
     struct lock lock;
     _Atomic(const struct worker *) joiner; /* own: whose task the fork that it stole is part of */
     struct link blocked;                   /* pool lock: in the pool's */
-    size_t floor;                /* written by the owner under lock: where the forks of its present executor begin */
-    const struct worker *victim; /* own: of the fork that it stole, if that is what it runs */
+    size_t floor;          /* written by the owner under lock: where the forks of its present executor begin */
+    struct worker *victim; /* own: of the fork that it stole, if that is what it runs */
 };
 
 struct pool_fork {

@@ -121,8 +121,10 @@ void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *
         list_append(&pool->line.helpers, &worker->line.helper);
 }
 
-void tp_line_await_thief(struct worker *worker) { list_append(&worker->pool->line.helpers, &worker->line.helper); }
-void tp_line_end_await_thief(struct worker *worker) { list_remove(&worker->line.helper); }
+void tp_line_lend(struct worker *worker, bool lends) {
+    worker->line.lends = lends;
+    worker->pool->line.lenders += lends ? 1 : -1;
+}
 
 void tp_line_end_await(tpool_group_t *group, struct worker *worker) {
     if (group->purpose != GROUP_BROADCAST && --group->line.waiters == 0) list_remove(&group->line.awaited.place.link);
@@ -140,29 +142,43 @@ static bool can_run_job(const struct worker *worker, tpool_group_t *group) {
     return tp_group_has_unclaimed(group);
 }
 
+/* The group that a worker sleeps on, if its jobs lack an in-flight slot; else NULL. */
+static tpool_group_t *starved_group_of(const struct link *record) {
+    tpool_group_t *group = container_of(record, struct worker, thread.record)->line.group;
+    return group && !tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL) ? group : NULL;
+}
+
 tpool_group_t *tp_line_borrower(const struct worker *worker) {
     list_each (node, &worker->pool->thread.records) {
-        const struct worker *thief = container_of(node, struct worker, thread.record);
-        tpool_group_t *group = thief->line.group;
-        if (!group || tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL)) continue;
+        tpool_group_t *group = starved_group_of(node);
+        const struct worker *thief = group ? container_of(node, struct worker, thread.record) : NULL;
         while (thief && thief->fork.victim != worker) thief = thief->fork.victim;
         if (thief && can_run_job(worker, group)) return group;
     }
     return NULL;
 }
 
+static void recall_lenders(struct pool *pool) {
+    list_each (node, &pool->thread.records) {
+        tpool_group_t *group = starved_group_of(node);
+        struct worker *owner = group ? container_of(node, struct worker, thread.record)->fork.victim : NULL;
+        for (; owner; owner = owner->fork.victim) {
+            tpool_notice_t *notice = owner->line.lends && can_run_job(owner, group) ? tp_fork_withdraw(owner) : NULL;
+            if (notice) tp_fire_at_unlock(pool, notice);
+        }
+    }
+}
+
 void tp_line_recall_helpers(struct pool *pool) {
+    if (pool->line.lenders > 0 && !list_empty(&pool->line.awaited)) recall_lenders(pool);
     list_each (node, &pool->line.helpers) {
         struct worker *worker = container_of(node, struct worker, line.helper);
         tpool_group_t *group = worker->line.group;
-        if (!group ? list_empty(&pool->line.awaited) || !tp_line_borrower(worker)
-                   : !(group->purpose == GROUP_BROADCAST ? load_relaxed(&worker->inbox.has_broadcast)
-                                                         : can_run_job(worker, group)))
+        if (group->purpose == GROUP_BROADCAST ? !load_relaxed(&worker->inbox.has_broadcast)
+                                              : !can_run_job(worker, group))
             continue;
         list_remove(node);
-        tpool_notice_t *notice = group ? NULL : tp_fork_withdraw(worker);
-        if (notice) tp_fire_at_unlock(pool, notice);
-        if (group) tp_group_withdraw(group, worker->line.notice, tp_due(pool));
+        tp_group_withdraw(group, worker->line.notice, tp_due(pool));
     }
 }
 

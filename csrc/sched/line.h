@@ -23,6 +23,7 @@ struct pool_line {
         awaited;      /* newest first: with the last threads, one chain of waits must reach its end before the next */
     uint64_t returns; /* ever */
     struct link helpers; /* sleeping waiters that may turn out to be the only ones who can run a job */
+    int lenders;         /* likewise, those that wait for a thief */
     bool any_overdue;
     int suspended; /* returners that made way in the middle of their work */
 };
@@ -30,7 +31,7 @@ struct pool_line {
 struct worker_line {
     struct place_in_line place; /* as a returner */
     struct link in_executor;
-    bool suspended;
+    bool suspended, lends;
     struct link helper;
     tpool_group_t *group;   /* of its own pool, that it sleeps on; or NULL */
     tpool_notice_t *notice; /* there */
@@ -64,9 +65,8 @@ void tp_line_grant(struct worker *returner);
 void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps);
 void tp_line_end_await(tpool_group_t *group, struct worker *worker);
 
-/* The same for a task that sleeps until its stolen fork is done, and has an in-flight slot. */
-void tp_line_await_thief(struct worker *worker);
-void tp_line_end_await_thief(struct worker *worker);
+/* A task that has an in-flight slot sleeps until its stolen fork is done, or wakes. */
+void tp_line_lend(struct worker *worker, bool lends);
 
 /* A group that a stolen part of the worker's task waits for, with a job that lacks only slots of the worker's; or NULL.
  */

@@ -94,7 +94,7 @@ static bool enlist_in_fork(struct wait *wait) {
     if (!tp_fork_notify(worker, newest_fork(worker), &wait->notice)) return false;
     if (holds_in_flight_slot(worker)) {
         tp_pool_lock(worker->pool);
-        tp_line_await_thief(worker);
+        tp_line_lend(worker, true);
         tp_dispatch_unlock(worker->pool);
     }
     wait->dependency = (struct dependency){.fork = awaited_fork(wait)};
@@ -105,7 +105,7 @@ static void wake_from_fork(struct wait *wait) {
     struct worker *worker = wait->worker;
     if (!holds_in_flight_slot(worker)) return;
     tp_pool_lock(worker->pool);
-    tp_line_end_await_thief(worker);
+    tp_line_lend(worker, false);
     tp_pool_unlock(worker->pool);
 }
 
