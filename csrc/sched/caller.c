@@ -8,7 +8,7 @@ static TP_THREAD_LOCAL struct identity {
     int os_id;
     clockid_t cpu_clock;
     uintptr_t stack_end;
-    uintptr_t highest_wait; /* of a task's waits so far; it stands in for the top of a stack whose end is unknown */
+    size_t most_left; /* of its stack, at any nested wait */
 } identity;
 
 static TP_SLOW void identify(void) {
@@ -22,13 +22,14 @@ static size_t stack_left(void) {
     return (uintptr_t)__builtin_frame_address(0) - identity.stack_end;
 }
 
+/* Only what the waits have used counts: thread-locals, or one large frame, say nothing of a chain. */
 bool tp_stack_is_low(const struct worker *worker) {
-    size_t half = (worker->seat.is_seat ? CALLERS_STACK : worker->pool->config.stack_size) / 2;
-    if (stack_left() < half) return true;
-    if (identity.stack_end) return false;
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    identity.highest_wait = TP_MAX(identity.highest_wait, here);
-    return identity.highest_wait - here > half;
+    size_t left = stack_left();
+    identity.most_left = TP_MAX(identity.most_left, left);
+    size_t whole = identity.stack_end     ? identity.most_left
+                   : worker->seat.is_seat ? CALLERS_STACK
+                                          : worker->pool->config.stack_size;
+    return identity.most_left - left > whole / 2;
 }
 
 bool tp_may_sit(const tpool_t *executor, bool is_hosts) {

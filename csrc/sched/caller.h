@@ -4,7 +4,7 @@
 
 #include "state.h"
 
-/* Whether the calling worker has used half of its stack, or a caller all but half of what it had to have. */
+/* Whether nested waits have used half of the stack that the calling worker had for them. */
 bool tp_stack_is_low(const struct worker *worker);
 
 /* Whether the calling thread may take a seat at executor. The host's threads always have stack enough. */

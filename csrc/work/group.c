@@ -160,6 +160,7 @@ static void leave_line(struct wait *wait) {
 /* A chain of waits would nest without end, though the program has no recursion. The host's stacks grow. */
 static bool must_not_nest(const struct wait *wait) {
     return !wait->sleeper && wait->worker->run.scopes && wait->group->purpose != GROUP_BROADCAST &&
+           wait->executor->pool->config.max_threads > limit_of(&wait->executor->pool->root) &&
            tp_stack_is_low(wait->worker);
 }
 
