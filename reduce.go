@@ -59,8 +59,17 @@ func Reduce[T any](
 		}
 		return err
 	}
+	// Leaves that were made small may block, so each is open to a free permit.
+	partsGrain, body := grain{max: 1}, loopBody{ofIndex: reducePart}
+	if g.max == 0 {
+		partsGrain, body = grain{}, loopBody{ofRange: func(lo, hi int) {
+			for part := lo; part < hi; part++ {
+				parts[part] = leaf(d.bounds(part))
+			}
+		}}
+	}
 	err = e.Do(ctx, func() error {
-		err := e.loop(ctx, len(parts), grain{max: 1}, loopBody{ofIndex: reducePart})
+		err := e.loop(ctx, len(parts), partsGrain, body)
 		// Each round merges neighbours, halving the parts that are left.
 		for step := 1; err == nil && step < len(parts); step *= 2 {
 			err = For(ctx, e, (len(parts)+step-1)/(2*step), func(lo, hi int) {

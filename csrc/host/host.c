@@ -36,22 +36,22 @@ uintptr_t tp_host_worker(void) { return tp_self ? tp_self->thread.host_handle : 
 
 /* While tasks have every CPU of the host's, each holder makes room for the host's other work once a clock
  * tick. Where work may be urgent, one that has woken a waiter does so at once. */
-static bool must_make_room(const struct worker *worker, int64_t now) {
+static bool must_make_room(const struct worker *worker) {
     const struct pool *pool = worker->pool;
-    bool due =
-        tp_count_new_tick(worker, now) || (unlikely(load_relaxed(&pool->view.any_ranked)) && tp_latch_woke_host());
+    bool due = tp_count_new_tick(worker, load_relaxed(&worker->state.since)) ||
+               (unlikely(load_relaxed(&pool->view.any_ranked)) && tp_latch_woke_host());
     return due && load_relaxed(&pool->dispatch.cpus_taken);
 }
 
 static tp_step_t making_room(const struct worker *worker, tp_step_t step) {
-    if (step.next == TP_RUN) step.result = must_make_room(worker, load_relaxed(&worker->state.since));
+    if (step.next == TP_RUN) step.result = must_make_room(worker);
     return step;
 }
 
 bool tp_host_blocking_end(void) {
     const struct worker *worker = task_worker();
     tpool_blocking_end();
-    return worker && worker->permit && must_make_room(worker, load_relaxed(&worker->state.since));
+    return worker && worker->permit && must_make_room(worker);
 }
 
 tp_step_t tp_host_next(bool was_cancelled) {
@@ -180,8 +180,9 @@ tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
     const struct worker *worker = tp_self;
     uint64_t progress = progress_of(worker);
     enum tp_claim next = tp_loop_claim(loop, &runner);
-    bool was_suspended = progress_of(worker) != progress; /* and the waiter of that work may want this CPU */
-    return (tp_host_claim_t){next, runner, must_make_room(worker, tp_coarse_now()) || was_suspended};
+    /* After a suspension, the waiter of the other work may want this CPU. Otherwise the host preempts a loop by itself.
+     */
+    return (tp_host_claim_t){next, runner, progress_of(worker) != progress};
 }
 
 bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner) { return tp_loop_leave(loop, &runner); }
