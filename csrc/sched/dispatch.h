@@ -18,18 +18,18 @@ struct pool_dispatch {
     _Atomic uint32_t nudges;                         /* changes when started work should see whether to make way */
 
     /* Under the pool lock. */
-    alignas(TP_LINE) struct chore slicer;
-    bool slicing;
-    bool permit_needed;
-    uint32_t arrivals_seen;
-    int64_t vacated_at[CPU_CLASSES]; /* when a permit last came free on a CPU, by its number modulo the size */
+    alignas(TP_LINE) struct chore slicer; /* nudges at the end of each slice */
+    bool slicing;                         /* it is scheduled */
+    bool permit_needed;                   /* for an overdraft's repayment, an overdue waiter or the pool's end */
+    uint32_t arrivals_seen;               /* at the last nudge */
+    int64_t vacated_at[CPU_CLASSES];      /* when a permit last came free on a CPU, by its number modulo the size */
 };
 
 void tp_dispatch_init(struct pool *pool);
 
-/* With the pool lock held, after any change: gives free permits to the claims in their order, and
- * if threads are scarce to awaited tasks before other fresh work; updates the hints; and notices a pool that has run
- * dry. Then it unlocks. This is also the final scan of a worker that goes to sleep. */
+/* With the pool lock held, after any change: gives free permits to the claims in their order, and if
+ * threads are scarce to awaited tasks before other fresh work; updates the hints; and notices a pool
+ * that has run dry. Then it unlocks. This is also the final scan of a worker that goes to sleep. */
 void tp_dispatch_unlock(struct pool *pool);
 
 /* The same, by a worker that has just given up its permit and so vacates its CPU. */

@@ -17,13 +17,13 @@ struct executor_line {
     struct link suspended; /* tasks that need only the slots above this view */
 };
 
+/* With the last threads, one chain of waits must reach its end before the next begins; hence the order of awaited. */
 struct pool_line {
     struct link returners; /* oldest first */
-    struct link
-        awaited;      /* newest first: with the last threads, one chain of waits must reach its end before the next */
-    uint64_t returns; /* ever */
-    struct link helpers; /* sleeping waiters that may turn out to be the only ones who can run a job */
-    int lenders;         /* likewise, those that wait for a thief */
+    struct link awaited;   /* newest first */
+    uint64_t returns;      /* ever */
+    struct link helpers;   /* sleeping waiters that may turn out to be the only ones who can run a job */
+    int lenders;           /* likewise, those that wait for a thief */
     bool any_overdue;
     int suspended; /* returners that made way in the middle of their work */
 };
@@ -68,12 +68,14 @@ void tp_line_end_await(tpool_group_t *group, struct worker *worker);
 /* A task that has an in-flight slot sleeps until its stolen fork is done, or wakes. */
 void tp_line_lend(struct worker *worker, bool lends);
 
-/* A group that a stolen part of the worker's task waits for, with a job that lacks only slots of the worker's; or NULL.
- */
+/* A group that a stolen half of the worker's waits for, with a job that lacks only the worker's slots; or NULL. */
 tpool_group_t *tp_line_borrower(const struct worker *worker);
 
+/* A task sleeps until an executor has got on with its queue; and wakes. */
 void tp_line_await_executor(struct awaited *awaited, tpool_t *executor);
 void tp_line_end_await_executor(struct awaited *awaited);
+
+/* Wakes each waiter that alone can run a job now. */
 void tp_line_recall_helpers(struct pool *pool);
 
 /* Counts an overdraft, if a waiter in view that now gets its permit needs one, and ends its being overdue. */

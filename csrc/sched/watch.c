@@ -19,8 +19,7 @@
 enum {
     TURNS_PER_STRETCH = 3,
     IDLE_SHARE = 20,   /* a holder is nearly idle when it used less than this fraction of the time */
-    STILL_PERIODS = 4, /* when it can only keep the figures, the watch slows to this fraction of the time that nothing
-                          has changed */
+    STILL_PERIODS = 4, /* a watch that only keeps figures looks this often in the time that all has stood still */
 };
 
 void tp_watch_init(struct pool *pool, void (*look)(struct chore *)) {

@@ -26,8 +26,7 @@ typedef struct {
     size_t unit, longest; /* in indices; a range is a whole number of units, unless a unit is too long for one */
     uint32_t units;
     int part_count, max_runners, runners;
-    int was_left; /* so a runner that finds no more must enter again: it may have missed what moved, and what was given
-                     back */
+    int was_left; /* then whoever finds no more must enter again, as what was given back may have been moving */
     int stopped;  /* the first reason why no more chunks are wanted, or 0 */
 } tp_loop_t;
 
