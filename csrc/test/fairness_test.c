@@ -172,23 +172,34 @@ static void no_executor_of_a_tree_starves_another(void) {
     tear_down();
 }
 
-static void take_a_turn(void *turns) {
-    static int *last;
-    CHECK(turns != last);
-    last = turns;
-    ++*last;
+static struct sibling {
+    tpool_t *view;
+    int turns;
+    uint64_t busy_ns; /* at its last turn */
+} siblings[2];
+
+/* One goes twice in a row only if the other is done, or has had more time, as after a preemption. */
+static void take_a_turn(void *arg) {
+    static const struct sibling *last;
+    struct sibling *own = arg;
+    const struct sibling *other = &siblings[own == siblings];
+    CHECK(own != last || other->turns == 100 || stats_of(other->view).busy_ns >= own->busy_ns);
+    last = own;
+    own->turns++;
+    own->busy_ns = stats_of(own->view).busy_ns;
 }
 
 static void siblings_take_turns(void) {
     root = POOL(.parallelism = 1);
-    tpool_t *views[] = {made(tpool_limit_running(root, 1)), made(tpool_limit_in_flight(root, 1))};
-    int turns[2] = {0};
+    siblings[0].view = made(tpool_limit_running(root, 1));
+    siblings[1].view = made(tpool_limit_in_flight(root, 1));
     start(root, hold, NULL);
-    for (int i = 0; i < 200; i++) CHECK_OK(tpool_submit(views[i / 100], take_a_turn, &turns[i / 100]));
+    for (int i = 0; i < 200; i++) CHECK_OK(tpool_submit(siblings[i / 100].view, take_a_turn, &siblings[i / 100]));
     gate_open(&proceed);
+    CHECK_OK(tpool_wait(root));
     for (int i = 0; i < 2; i++) {
-        finish(views[i]);
-        CHECK_EQUAL(turns[i], 100);
+        finish(siblings[i].view);
+        CHECK_EQUAL(siblings[i].turns, 100);
     }
     tear_down();
 }
