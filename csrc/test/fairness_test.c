@@ -180,11 +180,12 @@ static struct sibling {
 
 /* One goes twice in a row only if the other is done, or has had more time, as after a preemption. */
 static void take_a_turn(void *arg) {
-    static const struct sibling *last;
-    struct sibling *own = arg;
-    const struct sibling *other = &siblings[own == siblings];
-    CHECK(own != last || other->turns == 100 || stats_of(other->view).busy_ns >= own->busy_ns);
-    last = own;
+    static int last = -1;
+    int index = arg != siblings;
+    struct sibling *own = &siblings[index];
+    const struct sibling *other = &siblings[!index];
+    CHECK(index != last || other->turns == 100 || stats_of(other->view).busy_ns >= own->busy_ns);
+    last = index;
     own->turns++;
     own->busy_ns = stats_of(own->view).busy_ns;
 }
