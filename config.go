@@ -15,6 +15,11 @@ import (
 // Unbounded, as a QueueSize, lets the queue grow with its use, so that no submit ever waits.
 const Unbounded = math.MaxInt
 
+// NoQueue, as the queue size of a LimitInFlight view, accepts an outside submit only while the view has a
+// free slot, and keeps that slot for the task until a permit is free. Go then waits for a slot and TryGo
+// returns ErrFull, as in a pool of n goroutines without a queue. It is an error anywhere else.
+const NoQueue = -2
+
 // Config describes a pool. A zero field takes its default.
 type Config struct {
 	// Parallelism is the number of permits, at most 4096. The default is GOMAXPROCS. Go tasks need
@@ -105,10 +110,14 @@ func (c *Config) checkAnyThread() (err error) {
 func (c *Config) parallelism() int { return cmp.Or(c.Parallelism, runtime.GOMAXPROCS(0)) }
 
 func checkQueueSize(size int) error {
-	if size == Unbounded {
+	switch size {
+	case Unbounded:
 		return nil
+	case NoQueue:
+		return errors.New("tpool: QueueSize is NoQueue, which is only for a LimitInFlight view")
+	default:
+		return checkRange("QueueSize", size, 0, maxQueueSize)
 	}
-	return checkRange("QueueSize", size, 0, maxQueueSize)
 }
 
 func (t *ThreadConfig) check() error {

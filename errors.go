@@ -16,7 +16,8 @@ var (
 	ErrFull = errors.New("tpool: queue is full")
 	// ErrDeadlock answers a wait that could never end, with no side effect: Wait, Close or Shutdown from
 	// a task of that executor or of a view below it; a wait for another's unstarted task on the serial
-	// executor that one occupies; and one Do, future or group wait without a deadline in a cycle of waits.
+	// executor that one occupies; and one wait without a deadline in a cycle of waits. That is a Do or
+	// a wait for a future or group if the cycle has one, and else a submit, Wait or Close.
 	ErrDeadlock = errors.New("tpool: the call would wait for itself")
 	// ErrGoexit tells a waiter that its task called runtime.Goexit, as t.FailNow does.
 	ErrGoexit = errors.New("tpool: task called runtime.Goexit")
@@ -33,7 +34,7 @@ func errorOf(result syscall.Errno) error {
 	switch result {
 	case 0:
 		return nil
-	case syscall.EAGAIN:
+	case syscall.EAGAIN, syscall.EBUSY:
 		return ErrFull
 	case syscall.ESHUTDOWN:
 		return ErrClosed

@@ -25,48 +25,40 @@ import (
 //
 // A task is refused with an error, or runs once, or is cancelled by Shutdown before it starts.
 // Tasks from the Go methods have no waiter: their panic goes to OnPanic, or ends the program.
+//
+// The methods are described in full on [Pool].
 type Executor interface {
 	// Go submits fn, waiting for room.
 	Go(fn func()) error
-	// GoContext is Go that gives up when ctx ends. fn carries ctx's pprof labels.
+	// GoContext is Go that gives up when ctx ends.
 	GoContext(ctx context.Context, fn func()) error
-	// TryGo is Go that returns ErrFull rather than wait.
+	// TryGo is Go that does not wait.
 	TryGo(fn func()) error
-	// GoBatch submits fns, waiting for room as needed. It accepts a prefix, all if err is nil.
+	// GoBatch submits many functions at once.
 	GoBatch(fns []func()) (accepted int, err error)
-	// GoNative submits a C function, void (*fn)(void *), for which no Go code runs. arg must be C
-	// memory or pinned, as C keeps it after the call; other Go memory is refused. A cgo call inside Do
-	// is simpler and safe with Go memory.
+	// GoNative submits a C function.
 	GoNative(fn, arg unsafe.Pointer) error
-	// Do runs fn as a task and returns its error, a *PanicError or ErrGoexit. It never returns while
-	// fn runs: ctx cancels it only before the start. On an AnyThread pool an outside caller runs fn
-	// itself, and waits its turn for that without a thread.
+	// Do runs fn as a task and returns its error.
 	Do(ctx context.Context, fn func() error) error
 
-	// Wait waits until nothing is queued or running here or in the views below. It reports no
-	// task's failure.
+	// Wait waits until nothing is queued or running.
 	Wait() error
-	// Close refuses outside submits, lets accepted tasks and their inside submits finish, and joins
-	// the threads. A view drains only itself and the views below. Close may be repeated, and waits
-	// each time.
+	// Close refuses new work and waits for the rest.
 	Close() error
-	// Shutdown is Close until ctx ends. Then it cancels what has not started and the contexts of what
-	// runs, and returns ctx's error; a later Close waits for the rest. Started joins and loops finish.
+	// Shutdown is Close that cancels the rest when ctx ends.
 	Shutdown(ctx context.Context) error
 
-	// Current reports whether the caller is a task of this executor or of a view below it.
+	// Current reports whether the caller is a task here.
 	Current() bool
-	// Native returns the tpool_t pointer. It is valid while the executor is reachable from Go; C
-	// code that needs it longer calls tpool_retain.
+	// Native returns the executor's tpool_t pointer, for C.
 	Native() unsafe.Pointer
-	// Stats returns the figures of this executor and the views below it.
+	// Stats returns the executor's figures.
 	Stats() Stats
-	// Dump writes, for people to read, each thread of the pool or lane: its state, what it holds or
-	// waits for, and for how long.
+	// Dump describes what each thread is doing.
 	Dump(w io.Writer) error
-	// StartTimeline starts recording the last maxEvents events of the pool or lane; 0 means 65536.
+	// StartTimeline starts recording events.
 	StartTimeline(maxEvents int) error
-	// StopTimeline stops recording and writes trace-event JSON, which Perfetto opens.
+	// StopTimeline stops recording and writes the events.
 	StopTimeline(w io.Writer) error
 
 	core() *executor
@@ -89,10 +81,15 @@ type executor struct {
 
 func (e *executor) core() *executor { return e }
 
+// Go submits fn. From outside it waits while the queue is full; once the executor is closing it returns
+// ErrClosed. Nobody waits for fn, so its panic goes to OnPanic, or else ends the program.
 func (e *executor) Go(fn func()) error { return e.submitPlain(context.Background(), fn, true) }
 
+// TryGo is Go that returns ErrFull rather than wait for room.
 func (e *executor) TryGo(fn func()) error { return e.submitPlain(context.Background(), fn, false) }
 
+// GoContext is Go that gives up waiting for room, with ctx's error, when ctx ends. Once accepted, fn runs
+// whatever becomes of ctx. It carries ctx's pprof labels.
 func (e *executor) GoContext(ctx context.Context, fn func()) error {
 	if err := contextError(ctx); err != nil {
 		return err
@@ -120,15 +117,15 @@ func (e *executor) submitPlain(ctx context.Context, fn func(), wait bool) error 
 
 // submit submits a task, as a job of group unless that is nil.
 func (e *executor) submit(ctx context.Context, group cGroup, h handle, wait bool) error {
-	result := e.cSubmit(group, h)
-	if wait && result == syscall.EAGAIN {
+	result := e.cSubmit(group, h, wait)
+	if wait && (result == syscall.EAGAIN || result == syscall.EBUSY) {
 		return e.whenRoom(ctx, request{group: group, task: h})
 	}
 	return errorOf(result)
 }
 
 func (e *executor) whenRoom(ctx context.Context, r request) error {
-	r.target = targetRoom
+	r.target, r.hasDeadline = targetRoom, hasDeadline(ctx)
 	return e.await(ctx, r)
 }
 
@@ -137,6 +134,8 @@ const batchHandles = 512
 
 var handleBuffers = sync.Pool{New: func() any { return new([batchHandles]handle) }}
 
+// GoBatch submits each of fns as Go would, at a lower cost per task. It accepts a prefix of fns, and all
+// of them if err is nil.
 func (e *executor) GoBatch(fns []func()) (accepted int, err error) {
 	buffer := handleBuffers.Get().(*[batchHandles]handle)
 	defer handleBuffers.Put(buffer)
@@ -167,6 +166,9 @@ func (e *executor) GoBatch(fns []func()) (accepted int, err error) {
 	return accepted, err
 }
 
+// GoNative submits a C function, void (*fn)(void *), for which no Go code runs. arg must be C memory or
+// pinned, as C keeps it after the call; other Go memory is refused. A cgo call inside Do is simpler, and
+// safe with Go memory.
 func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	if fn == nil {
 		return errNil("fn")
@@ -203,10 +205,17 @@ func (c *call) finish(_ handle, err error) {
 	race.Release(c)
 }
 
+// Do runs fn as a task and returns its error, a *PanicError or ErrGoexit. It never returns while fn runs:
+// ctx cancels it only before the start. On an AnyThread pool an outside caller runs fn itself, and waits
+// its turn for that without a thread.
 func (e *executor) Do(ctx context.Context, fn func() error) error {
 	if _, err := coreOf(ctx, e, fn != nil, "fn"); err != nil {
 		return err
 	}
+	return e.call(ctx, targetCall, fn)
+}
+
+func (e *executor) call(ctx context.Context, how target, fn func() error) error {
 	if goruntime.InInit() {
 		return ErrInit
 	}
@@ -217,7 +226,7 @@ func (e *executor) Do(ctx context.Context, fn func() error) error {
 		*w.call = call{}
 		waiters.Put(w)
 	}()
-	result := w.wait(e, request{target: targetCall, task: w.callHandle, hasDeadline: hasDeadline(ctx)}, ctx.Done(), nil)
+	result := w.wait(e, request{target: how, task: w.callHandle, hasDeadline: hasDeadline(ctx)}, ctx.Done(), nil)
 	race.Acquire(w.call)
 	switch {
 	case result == syscall.EDEADLK:
@@ -231,19 +240,24 @@ func (e *executor) Do(ctx context.Context, fn func() error) error {
 	}
 }
 
+// Wait waits until nothing is queued or running here or in the views below. It reports no task's failure.
 func (e *executor) Wait() error {
 	defer race.Acquire(&e.raceEnded)
 	return e.await(context.Background(), request{target: targetIdle})
 }
 
+// Close refuses outside submits, lets accepted tasks and their inside submits finish, and joins the
+// threads. A view drains only itself and the views below. Close may be repeated, and waits each time.
 func (e *executor) Close() error { return e.Shutdown(context.Background()) }
 
+// Shutdown is Close until ctx ends. Then it cancels what has not started and the contexts of what runs,
+// and returns ctx's error; a later Close waits for the rest. Started joins and loops finish.
 func (e *executor) Shutdown(ctx context.Context) error {
 	if ctx == nil {
 		return errNil("ctx")
 	}
 	race.ReleaseMerge(&e.threads.raceClosing)
-	if err := e.await(ctx, request{target: targetClosed}); err != nil {
+	if err := e.await(ctx, request{target: targetClosed, hasDeadline: hasDeadline(ctx)}); err != nil {
 		// C has emptied the queue first: a task that its context ends would make way for one that must not start.
 		if errors.Is(err, ctx.Err()) {
 			e.stop()
@@ -258,8 +272,11 @@ func (e *executor) Shutdown(ctx context.Context) error {
 	return nil
 }
 
+// Current reports whether the caller is a task of this executor or of a view below it.
 func (e *executor) Current() bool { return e.cCurrent() }
 
+// Native returns the tpool_t pointer, through which C code can use this executor. It is valid while the
+// executor is reachable from Go; C code that needs it longer calls tpool_retain.
 func (e *executor) Native() unsafe.Pointer {
 	e.threads.sleeping.shareWithC()
 	return unsafe.Pointer(e.c)

@@ -31,7 +31,10 @@ func (p *PanicError) Unwrap() error {
 }
 
 // panicError must be called from the deferred function that recovered value, while the stack is intact.
-func panicError(value any) *PanicError { return &PanicError{Value: value, Stack: debug.Stack()} }
+func panicError(value any) *PanicError {
+	cCountPanic()
+	return &PanicError{Value: value, Stack: debug.Stack()}
+}
 
 // protect turns a panic of fn into its error.
 func protect(fn func() error) (err error) {

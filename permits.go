@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
 	"syscall"
 
 	"github.com/tpool/tpool/internal/goruntime"
@@ -34,8 +33,8 @@ func Blocking(fn func()) {
 func Yield() { cYield() }
 
 // A View is an [Executor] that limits part of a pool's work. It has a queue but no threads. Views
-// nest to a depth of 1024, and siblings share the time by priority and weight. The tasks that a view's task submits are in the
-// view only if they are submitted to it. A view needs no Close: a dropped one drains and is collected.
+// nest to a depth of 1024, and siblings share the time by priority and weight. The tasks that a view's task
+// submits are in the view only if they are submitted to it. A view needs no Close: a dropped one drains and is collected.
 type View struct {
 	limiter
 	inFlight bool
@@ -55,7 +54,7 @@ func WithPriority(p int) ViewOption { return func(c *viewConfig) { c.priority = 
 // for time in proportion to their weights, however long or many their tasks are.
 func WithWeight(w int) ViewOption { return func(c *viewConfig) { c.weight = w } }
 
-// WithQueueSize gives a view a QueueSize other than its parent's.
+// WithQueueSize gives a view a QueueSize other than its parent's. It may be Unbounded, or for LimitInFlight, NoQueue.
 func WithQueueSize(n int) ViewOption { return func(c *viewConfig) { c.queueSize = n } }
 
 // limiter has the methods that pools and views share.
@@ -81,7 +80,11 @@ func (l limiter) limit(inFlight bool, n int, opts []ViewOption) (*View, error) {
 		}
 		opt(&config)
 	}
-	if err := errors.Join(checkRange("n", n, 1, math.MaxInt32), checkQueueSize(config.queueSize),
+	var queueErr error
+	if !inFlight || config.queueSize != NoQueue {
+		queueErr = checkQueueSize(config.queueSize)
+	}
+	if err := errors.Join(checkRange("n", n, 1, math.MaxInt32), queueErr,
 		checkRange("the priority", config.priority, -maxPriority, maxPriority),
 		checkRange("the weight", config.weight, 1, maxWeight)); err != nil {
 		return nil, err

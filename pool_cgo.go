@@ -46,6 +46,7 @@ type (
 	cGroup    = *C.tpool_group_t
 	cFork     = C.enum_tp_fork
 	news      = C.uint
+	target    = C.enum_tp_target
 	step      = C.tp_step_t
 	cWait     struct{ c *C.tp_host_wait_t }
 	cLoop     struct{ c *C.tp_loop_t }
@@ -76,14 +77,16 @@ const (
 	wasWoken     news = C.TP_WAS_WOKEN
 	giveUp       news = C.TP_GIVE_UP
 
-	targetRoom      = C.TP_ROOM
-	targetGroup     = C.TP_GROUP
-	targetCall      = C.TP_CALL
-	targetBroadcast = C.TP_BROADCAST
-	targetThief     = C.TP_THIEF
-	targetIdle      = C.TP_IDLE
-	targetClosed    = C.TP_CLOSED
-	targetStarted   = C.TP_STARTED
+	targetRoom       = C.TP_ROOM
+	targetGroup      = C.TP_GROUP
+	targetSignal     = C.TP_SIGNAL
+	targetInlineCall = C.TP_INLINE_CALL
+	targetCall       = C.TP_CALL
+	targetBroadcast  = C.TP_BROADCAST
+	targetThief      = C.TP_THIEF
+	targetIdle       = C.TP_IDLE
+	targetClosed     = C.TP_CLOSED
+	targetStarted    = C.TP_STARTED
 
 	forked        cFork = C.TP_FORKED
 	forkElsewhere cFork = C.TP_ELSEWHERE
@@ -205,10 +208,14 @@ func tpoolGoCall(fn C.uintptr_t) { cgo.Handle(fn).Value().(func())() }
 // ---- Making and ending ----
 
 func cQueueSize(size int) C.size_t {
-	if size == Unbounded {
+	switch size {
+	case Unbounded:
 		return C.TPOOL_UNBOUNDED
+	case NoQueue:
+		return C.TPOOL_NO_QUEUE
+	default:
+		return C.size_t(size)
 	}
-	return C.size_t(size)
 }
 
 func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno) {
@@ -248,7 +255,7 @@ func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno
 	return made.pool, syscall.Errno(made.result)
 }
 
-func cSizeDefault() { C.tp_host_size_default(C.int(runtime.GOMAXPROCS(0))) }
+func cSizeDefault() { C.tp_default_set_cpus(C.int(runtime.GOMAXPROCS(0))) }
 
 func cDefault() (cExecutor, syscall.Errno) {
 	c, err := C.tpool_default()
@@ -321,9 +328,14 @@ func (e *executor) cCurrent() bool { beginCrossing(); return bool(crossed(e, C.t
 
 // ---- Submitting ----
 
-func (e *executor) cSubmit(group cGroup, h handle) syscall.Errno {
+func (e *executor) cSubmit(group cGroup, h handle, willWait bool) syscall.Errno {
 	beginCrossing()
-	return e.crossed(C.tp_host_submit(e.c, group, C.uintptr_t(h)))
+	return e.crossed(C.tp_host_submit(e.c, group, C.uintptr_t(h), C.bool(willWait)))
+}
+
+func (e *executor) cIsRefused() bool {
+	beginCrossing()
+	return bool(crossed(e, C.tp_host_is_refused(e.c)))
 }
 
 func (e *executor) cSubmitBatch(handles []handle) (int, syscall.Errno) {
@@ -334,7 +346,7 @@ func (e *executor) cSubmitBatch(handles []handle) (int, syscall.Errno) {
 
 func (e *executor) cSubmitNative(fn, arg unsafe.Pointer) syscall.Errno {
 	beginCrossing()
-	return e.crossed(C.tpool_try_submit(e.c, C.tpool_fn(fn), arg))
+	return e.crossed(C.tp_host_submit_native(e.c, C.tpool_fn(fn), arg))
 }
 
 func (e *executor) cNewGroup(ofMany bool) cGroup {
@@ -343,13 +355,19 @@ func (e *executor) cNewGroup(ofMany bool) cGroup {
 }
 
 func (e *executor) cCancelGroup(g cGroup) { beginCrossing(); C.tpool_group_cancel(g); crossed(e, 0) }
+func cSignalGroup(g cGroup)               { beginCrossing(); C.tp_host_group_signal(g); endCrossing() }
 func cDropGroup(g cGroup)                 { beginCrossing(); C.tp_host_group_drop(g); endCrossing() }
+
+func (e *executor) cLimitGroup(g cGroup, n int32) syscall.Errno {
+	beginCrossing()
+	return e.crossed(C.tpool_group_set_limit(g, C.int(n)))
+}
 
 // ---- Waiting ----
 
 // A request names what to wait for.
 type request struct {
-	target      C.enum_tp_target
+	target      target
 	group       cGroup
 	native      unsafe.Pointer
 	task        handle
@@ -393,6 +411,8 @@ func (e *executor) cFork(h handle) cFork {
 	return crossed(e, C.tp_host_fork(e.c, C.uintptr_t(h)))
 }
 func cTakeBack() bool { beginCrossing(); return bool(crossed(nil, C.tp_host_take_back())) }
+
+func (e *executor) cWidth() int { beginCrossing(); return int(crossed(e, C.tp_width_of(e.c))) }
 
 func cNewLoop() cLoop { beginCrossing(); return cLoop{allocated(crossed(nil, C.tp_host_loop_new()))} }
 func (l cLoop) free() { C.free(unsafe.Pointer(l.c)) }
@@ -453,11 +473,15 @@ func histogramOf(c *C.tpool_histogram_t) Histogram {
 	return h
 }
 
+func cCountPanic() { beginCrossing(); C.tp_host_count_panic(); endCrossing() }
+
 func (e *executor) cStats() Stats {
 	var c C.tpool_stats_t
 	beginCrossing()
-	crossed(e, C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t))
+	C.tpool_stats_sized(e.c, &c, C.sizeof_tpool_stats_t)
+	panics := crossed(e, C.tp_host_panics(e.c))
 	return Stats{
+		Waiting: int(c.waiting), Refused: uint64(c.refused), Panicked: uint64(panics),
 		Threads: int(c.threads), Running: int(c.running), Blocked: int(c.blocked), Returning: int(c.returning),
 		Queued: int(c.queued), Completed: uint64(c.completed), Cancelled: uint64(c.cancelled),
 		Steals: uint64(c.steals), Transfers: uint64(c.transfers), Overdrafts: uint64(c.overdrafts),

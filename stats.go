@@ -30,8 +30,11 @@ type Stats struct {
 	QueueWait   Histogram // from submit to start, of one task in 256
 	ReclaimWait Histogram // of every task that had to wait to get its permits back
 
-	Limit int           // the Parallelism, or a view's n
-	Busy  time.Duration // for which tasks have held permits; a pool's or lane's is sampled
+	Limit    int           // the Parallelism, or a view's n
+	Waiting  int           // submitters that wait for room in a queue
+	Refused  uint64        // submits that did not wait, because a queue was full
+	Panicked uint64        // panics in tasks, whether or not a waiter took them
+	Busy     time.Duration // for which tasks have held permits; a pool's or lane's is sampled
 	// Asleep is the part of Busy spent asleep while other work waited, so a forgotten Blocking shows here. It is
 	// sampled, and 0 on a lane.
 	Asleep time.Duration
@@ -60,13 +63,17 @@ func (h Histogram) Count() (count uint64) {
 	return count
 }
 
+// Stats returns the figures of this executor and the views below it. It needs no permit.
 func (e *executor) Stats() Stats { return e.cStats() }
 
+// Dump writes, for people to read, each thread of the pool or lane: its state, what it holds or waits for,
+// and for how long.
 func (e *executor) Dump(w io.Writer) error {
 	text, result := e.cDump()
 	return writeReport(w, text, result)
 }
 
+// StartTimeline starts recording the last maxEvents events of the pool or lane; 0 means 65536.
 func (e *executor) StartTimeline(maxEvents int) error {
 	if err := checkRange("maxEvents", maxEvents, 0, maxTimelineEvents); err != nil {
 		return err
@@ -78,6 +85,7 @@ func (e *executor) StartTimeline(maxEvents int) error {
 	return errorOf(result)
 }
 
+// StopTimeline stops recording and writes trace-event JSON, which Perfetto opens.
 func (e *executor) StopTimeline(w io.Writer) error {
 	text, result := e.cStopTimeline()
 	if result == syscall.EINVAL {

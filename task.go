@@ -32,7 +32,7 @@ func execute(h handle, t task) (cancelled bool) {
 		if value := recover(); value != nil {
 			err = panicError(value)
 		}
-		cancelled = err == errNotStarted //nolint:errorlint // never wrapped
+		cancelled = err == errNotStarted || err == errSkipped //nolint:errorlint // never wrapped
 		t.finish(h, err)
 	}()
 	err = t.run()

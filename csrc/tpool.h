@@ -66,8 +66,9 @@ static inline bool tpool_version_matches(void) {
 #define TPOOL_MAX_VIEW_DEPTH 1024
 #define TPOOL_MAX_CPUS 1024
 
-#define TPOOL_UNBOUNDED SIZE_MAX /* as a queue size */
-#define TPOOL_FOREVER INT64_MAX  /* as a timeout; timeouts are relative, in nanoseconds */
+#define TPOOL_UNBOUNDED SIZE_MAX      /* as a queue size */
+#define TPOOL_NO_QUEUE (SIZE_MAX - 1) /* as the queue size of an in-flight limit; see tpool_limit */
+#define TPOOL_FOREVER INT64_MAX       /* as a timeout; timeouts are relative, in nanoseconds */
 
 /* ---- Executors ---- */
 
@@ -164,7 +165,8 @@ tpool_t *tpool_limit_in_flight(tpool_t *parent, int n);
 
 typedef enum { TPOOL_LIMIT_RUNNING, TPOOL_LIMIT_IN_FLIGHT } tpool_limit_t;
 
-/* Either view with a queue size of its own; 0 takes the parent's. */
+/* Either view with a queue size of its own; 0 takes the parent's. With TPOOL_NO_QUEUE, an in-flight limit
+ * accepts an outside submit only while it has a free slot, and keeps that for the task until a permit is free. */
 tpool_t *tpool_limit(tpool_t *parent, tpool_limit_t kind, int n, size_t queue_size);
 
 #define TPOOL_MAX_PRIORITY 100
@@ -241,7 +243,7 @@ void tpool_yield(void);
  *
  * In a task, each of these runs the awaited work inline when it may, never an unrelated task,
  * and is otherwise a blocking section.
- * In a cycle of these waits, one call or group wait answers EDEADLK.
+ * In a cycle of waits, one call or group wait answers EDEADLK; if it has none, a submit, wait or close does.
  *
  * On an any_thread pool and its views, an outside caller does so too, and is a task meanwhile. A group's
  * waiter helps if a permit is free; the other calls wait their turn for one. A task of another
@@ -289,8 +291,16 @@ typedef struct tpool_group tpool_group_t;
 
 tpool_group_t *tpool_group_create(tpool_t *executor);
 
-/* Waits for room like tpool_submit. ECANCELED once the group is cancelled. */
+/* Lets at most n of the group's tasks be unfinished, whether queued, running or blocked; a negative n means no
+ * limit, as at first. EBUSY, with nothing done, for changing one limit to another while a task is unfinished. */
+int tpool_group_set_limit(tpool_group_t *group, int n);
+
+/* Waits for room like tpool_submit, and while the group is at its limit; that holds back a task too, as a
+ * blocking section. EDEADLK if no task of the group could ever end, and ECANCELED once it is cancelled. */
 int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task);
+
+/* The same, but EAGAIN rather than wait. */
+int tpool_group_try_submit(tpool_group_t *group, const tpool_task_t *task);
 
 /* Waits until each accepted task has run or been cancelled. ECANCELED or ESHUTDOWN tells that a
  * task was cancelled, and by which. EDEADLK if the caller occupies a serial executor (a lane, or
@@ -385,6 +395,8 @@ typedef struct {
     tpool_histogram_t queue_wait;   /* from submit to start, of one task in 256 */
     tpool_histogram_t reclaim_wait; /* of every returner that had to wait */
     int limit;                      /* the parallelism, or a view's n */
+    int waiting;                    /* submitters that wait for room in a queue */
+    uint64_t refused;               /* submits that did not wait, because a queue was full */
     uint64_t busy_ns;               /* for which tasks have held permits; a pool's or lane's is sampled */
     uint64_t asleep_ns; /* the part of that spent asleep while other work waited; sampled, and 0 on a lane */
 } tpool_stats_t;

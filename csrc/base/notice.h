@@ -33,12 +33,6 @@ static inline bool notices_disarm(struct notices *list, tpool_notice_t *notice) 
     return true;
 }
 
-/* Either of the two; false if there was nothing to disarm. */
-static inline bool notices_set(struct notices *list, tpool_notice_t *notice, bool armed) {
-    if (armed) notices_arm(list, notice);
-    return armed || notices_disarm(list, notice);
-}
-
 /* Moves a notice, if it is armed, to due: a list to fire once no lock is held. */
 static inline void notices_trip(struct notices *list, tpool_notice_t *notice, struct notices *due) {
     if (!notices_disarm(list, notice)) return;

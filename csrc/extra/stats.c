@@ -11,6 +11,8 @@ static void count_tasks(tpool_t *top, tpool_stats_t *stats) {
         queued += (int64_t)(queue_length(&executor->queue) - tp_total(executor, COUNT_STALE));
         stats->completed += tp_total(executor, COUNT_COMPLETED);
         stats->cancelled += tp_total(executor, COUNT_CANCELLED);
+        stats->waiting += (int)tp_total(executor, COUNT_WAITING);
+        stats->refused += tp_total(executor, COUNT_REFUSED);
         stats->asleep_ns += tp_total(executor, COUNT_ASLEEP_NS);
         stats->transfers += tp_total(executor, COUNT_TRANSFERS);
         stats->overdrafts += tp_total(executor, COUNT_OVERDRAFTS);

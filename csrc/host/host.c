@@ -24,9 +24,6 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
     return (tp_host_made_t){tp_wait(&wait), &pool->root};
 }
 
-void tp_host_register(const tp_driver_t *driver) { tp_default_set_host(driver); }
-void tp_host_size_default(int cpus) { tp_default_set_cpus(cpus); }
-
 int tp_host_arrive(uintptr_t sleeper) {
     tp_thread_set_host(tp_self, sleeper);
     return tp_self->pool->host_configures ? tp_thread_apply_settings(tp_self->pool) : 0;
@@ -38,8 +35,7 @@ uintptr_t tp_host_worker(void) { return tp_self ? tp_self->thread.host_handle : 
  * tick. Where work may be urgent, one that has woken a waiter does so at once. */
 static bool must_make_room(const struct worker *worker) {
     const struct pool *pool = worker->pool;
-    bool due = tp_count_new_tick(worker, load_relaxed(&worker->state.since)) ||
-               (unlikely(load_relaxed(&pool->view.any_ranked)) && tp_latch_woke_host());
+    bool due = tp_count_new_tick(worker) || (unlikely(load_relaxed(&pool->view.any_ranked)) && tp_latch_woke_host());
     return due && load_relaxed(&pool->dispatch.cpus_taken);
 }
 
@@ -69,10 +65,16 @@ void tp_host_depart(int error, bool can_return) {
 
 /* ---- Submitting ---- */
 
-int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task) {
+int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task, bool will_wait) {
     const tpool_task_t hosts = host_task(task);
-    return tp_try_submit(executor, group, &hosts);
+    return will_wait ? tp_try_submit(executor, group, &hosts) : tp_submit_or_refuse(executor, group, &hosts);
 }
+
+int tp_host_submit_native(tpool_t *executor, tpool_fn fn, void *arg) {
+    return tp_try_submit(executor, NULL, &(tpool_task_t){fn, arg, NULL});
+}
+
+bool tp_host_is_refused(const tpool_t *executor) { return tp_refuses(executor, inside_worker(executor)); }
 
 tp_step_t tp_host_submit_batch(tpool_t *executor, const uintptr_t *tasks, size_t n) {
     size_t accepted;
@@ -85,6 +87,7 @@ tpool_group_t *tp_host_group(tpool_t *executor, bool of_many) {
 }
 
 void tp_host_group_drop(tpool_group_t *group) { tp_group_drop(group); }
+void tp_host_group_signal(tpool_group_t *group) { tp_group_signal(group); }
 
 /* ---- Waiting ---- */
 
@@ -118,7 +121,16 @@ tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request) {
     task.fn = request.native;
     switch (request.target) {
     case TP_ROOM:
-        tp_wait_for_room(wait, executor, request.group, &task);
+        if (request.group)
+            tp_wait_to_add(wait, request.group, &task);
+        else
+            tp_wait_for_room(wait, executor, NULL, &task);
+        break;
+    case TP_SIGNAL:
+        tp_wait_for_signal(wait, request.group);
+        break;
+    case TP_INLINE_CALL:
+        tp_wait_for_inline_call(wait, executor, &task);
         break;
     case TP_GROUP:
         tp_wait_for_group(wait, request.group);
@@ -186,3 +198,19 @@ tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
 }
 
 bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner) { return tp_loop_leave(loop, &runner); }
+
+/* ---- Figures ---- */
+
+void tp_host_count_panic(void) {
+    struct worker *worker = task_worker();
+    if (worker) tp_count(worker, executor_of(worker), COUNT_PANICKED, 1);
+}
+
+uint64_t tp_host_panics(tpool_t *top) {
+    uint64_t panics = 0;
+    tp_pool_lock(top->pool);
+    for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top))
+        panics += tp_total(executor, COUNT_PANICKED);
+    tp_pool_unlock(top->pool);
+    return panics;
+}

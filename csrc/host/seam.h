@@ -4,6 +4,7 @@
 #define TP_SEAM_H
 
 #include "../base/driver.h"
+#include "../work/default.h"
 #include "../work/range.h"
 
 /* ---- Pools and their threads ---- */
@@ -27,12 +28,6 @@ typedef struct {
 /* Returns once the first threads run, without waiting for any host code. */
 tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options);
 
-/* Makes the default pool the host's, with the handle 0; before any thread can ask for it. */
-void tp_host_register(const tp_driver_t *driver);
-
-/* Gives the default pool this size, unless it has been made. */
-void tp_host_size_default(int cpus);
-
 /* The first call of reside, with the host's handle for this thread; 0 or an errno value. */
 int tp_host_arrive(uintptr_t sleeper);
 
@@ -50,7 +45,12 @@ void tp_host_depart(int error, bool can_return);
 
 /* ---- Submitting; neither waits for room. group may be NULL. ---- */
 
-int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task);
+/* EAGAIN at a full queue, and EBUSY at the group's limit; will_wait tells what the host does then. */
+int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task, bool will_wait);
+int tp_host_submit_native(tpool_t *executor, tpool_fn fn, void *arg);
+
+/* Whether the executor is closing, and would refuse the caller's submit. */
+bool tp_host_is_refused(const tpool_t *executor);
 
 /* value counts those that were accepted. */
 tp_step_t tp_host_submit_batch(tpool_t *executor, const uintptr_t *tasks, size_t n);
@@ -59,12 +59,17 @@ tp_step_t tp_host_submit_batch(tpool_t *executor, const uintptr_t *tasks, size_t
 tpool_group_t *tp_host_group(tpool_t *executor, bool of_many);
 void tp_host_group_drop(tpool_group_t *group);
 
+/* Ends the present or the next wait for TP_SIGNAL. */
+void tp_host_group_signal(tpool_group_t *group);
+
 /* ---- Waiting ---- */
 
 enum tp_target {
     TP_ROOM, /* for the task, which is then submitted */
     TP_GROUP,
+    TP_SIGNAL, /* of the group, or its end */
     TP_CALL,
+    TP_INLINE_CALL, /* EBUSY unless the caller can run it now */
     TP_BROADCAST,
     TP_THIEF,
     TP_IDLE,
@@ -120,6 +125,12 @@ typedef struct {
 tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited);
 tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner);
 bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner);
+
+/* ---- Figures that only the host has ---- */
+
+/* Counts a panic of the caller's task, if it is one; and reads the count at and below an executor. */
+void tp_host_count_panic(void);
+uint64_t tp_host_panics(tpool_t *top);
 
 /* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
 

@@ -4,7 +4,11 @@
 enum { SMALL_QUEUE = 256 };
 
 void tp_admission_init(tpool_t *executor, size_t queue_size) {
-    executor->admission.queue_size = queue_size;
+    for (const tpool_t *above = executor->parent; !queue_size; above = above->parent)
+        queue_size = above->admission.queue_size;
+    executor->admission.queue_size = queue_size = queue_size == TPOOL_NO_QUEUE ? 0 : queue_size;
+    executor->admission.places_are_slots =
+        !queue_size || (is_view(executor) && executor->parent->admission.places_are_slots);
     atomic_init(&executor->admission.closing, is_view(executor) && load_relaxed(&executor->parent->admission.closing));
     atomic_init(&executor->admission.fences_starts,
                 queue_size < SMALL_QUEUE || !load_relaxed(&executor->pool->fork.may_be_private));
@@ -12,19 +16,20 @@ void tp_admission_init(tpool_t *executor, size_t queue_size) {
 
 /* ---- Places ---- */
 
-static size_t room_seen(const struct executor_admission *admission) {
-    return admission->queue_size - (admission->admitted - admission->departed_seen);
+static uint64_t places_seen(const tpool_t *executor) {
+    return executor->admission.admitted - executor->admission.departed_seen;
 }
 
 static TP_SLOW size_t recount_room(tpool_t *executor) {
     assert_held(&executor->queue.tail_lock);
     executor->admission.departed_seen = tp_total(executor, COUNT_DEPARTED);
-    return room_seen(&executor->admission);
+    size_t places = has_no_queue(executor) ? (size_t)limit_of(executor) : executor->admission.queue_size;
+    return places - TP_MIN(places_seen(executor), places);
 }
 
 size_t tp_room_for(tpool_t *executor, size_t wanted) {
-    size_t room = room_seen(&executor->admission);
-    if (unlikely(room < wanted)) room = recount_room(executor);
+    if (likely(places_seen(executor) + wanted <= executor->admission.queue_size)) return wanted;
+    size_t room = recount_room(executor);
     return TP_MIN(room, wanted);
 }
 
@@ -53,6 +58,50 @@ void tp_free_place(struct worker *worker, tpool_t *executor) {
     atomic_signal_fence(memory_order_seq_cst); /* pairs with tp_fence_others */
     tp_race_point();
     tp_offer_room(executor);
+}
+
+/* Work that runs inline under its waiter's slot shares its place too. */
+static bool needs_place(const struct worker *worker, const tpool_t *view) {
+    return has_no_queue(view) && !suspended_within(worker, view);
+}
+
+TP_SLOW tpool_t *tp_keep_places(const struct worker *worker, tpool_t *executor, tpool_t *had) {
+    each_view (level, executor) {
+        if (!needs_place(worker, level)) continue;
+        if (level == had)
+            had = NULL;
+        else
+            tp_count(NULL, level, COUNT_DEPARTED, -1);
+    }
+    return had;
+}
+
+TP_SLOW void tp_free_kept_places(const struct worker *worker, tpool_t *executor) {
+    each_view (level, executor) {
+        if (needs_place(worker, level)) tp_free_place(NULL, level);
+    }
+}
+
+/* A slot that looks free may be promised to a task that has its place. */
+bool tp_may_overtake(tpool_t *view, bool fresh) {
+    const tpool_t *serial = tp_serial_above(view);
+    if (fresh && serial && serial->view.load > 0) return false;
+    bool may = true;
+    each_view (level, view) {
+        if (!may || !level->admission.places_are_slots) break;
+        lock(&level->queue.tail_lock);
+        recount_room(level);
+        may = !fresh && (!has_no_queue(level) || places_seen(level) <= (uint64_t)limit_of(level));
+        unlock(&level->queue.tail_lock);
+    }
+    return may;
+}
+
+void tp_admission_resize(tpool_t *executor) {
+    if (!has_no_queue(executor)) return;
+    lock(&executor->queue.tail_lock);
+    notices_trip_all(&executor->admission.room, tp_due(executor->pool));
+    unlock(&executor->queue.tail_lock);
 }
 
 int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
@@ -150,8 +199,9 @@ void tp_refuse_submits(tpool_t *top, bool inside_too) {
 
 /* A closing pool lets its tasks finish what they began. A view that was closed itself does so only
  * for its own tasks, or the rest of the pool could keep it from ever draining. */
-bool tp_admits_inside(const tpool_t *executor, const struct worker *worker) {
-    for (const tpool_t *view = executor; is_view(view); view = view->parent)
-        if (load_relaxed(&view->admission.closed) && !occupies(worker, view)) return false;
-    return !load_relaxed(&executor->admission.cancelling);
+bool tp_refuses(const tpool_t *executor, const struct worker *inside) {
+    if (likely(!load_relaxed(&executor->admission.closing))) return false;
+    for (const tpool_t *view = executor; inside && is_view(view); view = view->parent)
+        if (load_relaxed(&view->admission.closed) && !occupies(inside, view)) return true;
+    return !inside || load_relaxed(&executor->admission.cancelling);
 }

@@ -48,9 +48,8 @@ static TP_SLOW int sit_in_new_seat(tpool_t *executor, bool fresh) {
     struct pool *pool = executor->pool;
     tpool_t *view = view_or_null(executor);
     tp_pool_lock(pool);
-    const tpool_t *serial = tp_serial_above(view);
     bool refused = fresh && load_relaxed(&executor->admission.closing);
-    bool free = !refused && tp_slots_free(view, SLOTS_ALL, NULL) && !(fresh && serial && serial->view.load > 0) &&
+    bool free = !refused && tp_slots_free(view, SLOTS_ALL, NULL) && tp_may_overtake(view, fresh) &&
                 tp_permit_spare(pool) && tp_thread_spare(pool, tp_thread_budget(pool));
     struct worker *seat = free ? tp_seat_new(pool) : NULL;
     if (seat) tp_slots_take(seat, view, SLOTS_ALL);

@@ -43,7 +43,8 @@ void tp_count_unbusy(struct worker *worker) {
     tp_note_time(worker, now);
 }
 
-bool tp_count_new_tick(const struct worker *worker, int64_t now) {
+bool tp_count_new_tick(const struct worker *worker) {
+    int64_t now = load_relaxed(&worker->state.since);
     if (likely(now <= worker->permit->count.tick_seen)) return false;
     worker->permit->count.tick_seen = now;
     return true;

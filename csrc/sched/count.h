@@ -13,7 +13,10 @@ enum counter {
     COUNT_BUSY_NS,  /* of the pool, by the coarse clock, so in effect sampled at its ticks */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
-    COUNT_STALE, /* queued tickets whose job is gone; a single set may wrap below zero */
+    COUNT_STALE,   /* queued tickets whose job is gone; a single set may wrap below zero */
+    COUNT_WAITING, /* submitters, for room; likewise */
+    COUNT_REFUSED,
+    COUNT_PANICKED, /* by the host */
     COUNT_ASLEEP_NS,
     COUNT_STEALS,
     COUNT_JOINS, /* outermost ones that nobody helped with */
@@ -74,8 +77,8 @@ void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
 void tp_count_busy(struct worker *worker);
 void tp_count_unbusy(struct worker *worker);
 
-/* Whether now is later than when this was last asked for the holder's permit. */
-bool tp_count_new_tick(const struct worker *worker, int64_t now);
+/* Whether the time that the holder last noted is later than when this was last asked for its permit. */
+bool tp_count_new_tick(const struct worker *worker);
 
 /* Counts how long an entry was queued, if it is a sample. */
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry);

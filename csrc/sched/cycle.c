@@ -1,12 +1,15 @@
 #include "pool.h"
 
-/* Most waits are over by then, and one search serves all that began meanwhile. */
+/* Most waits are over by then, and one search serves all that began meanwhile. But one loan tends to
+ * follow another, so for a while after each the searches come at once. */
 #define SEARCH_DELAY_NS (5 * TP_MILLISECOND)
+#define LOANS_RECUR_NS (100 * TP_MILLISECOND)
 
 /* While the lock is held no task leaves the list, so their stacks stand still and a cycle that is found is real. */
 static struct {
     struct lock lock;
     struct link sleepers; /* newest first */
+    uint64_t walks;
 } waits = {.sleepers = {&waits.sleepers, &waits.sleepers}};
 
 void tp_cycles_reset(void) {
@@ -18,75 +21,160 @@ static struct worker *waiter_at(struct link *link) { return container_of(link, s
 
 /* ---- What a task holds up ---- */
 
-static bool keeps_slot(const tpool_t *executor) {
-    return executor->kind == KIND_IN_FLIGHT || executor->kind == KIND_LANE;
-}
-
 static void count_scope(const struct scope *scope, int change) {
     if (scope->ending.group) scope->ending.group->cycle.tasks += change;
-    for (tpool_t *level = scope->executor; level; level = level->parent) {
-        if (keeps_slot(level) && !level->cycle.counted) level->cycle.tasks += change;
+    for (tpool_t *level = scope->executor; level && !level->cycle.counted; level = level->parent) {
+        level->cycle.tasks += change;
         level->cycle.counted = true;
     }
 }
 
-static void forget_scope(const struct scope *scope) {
-    for (tpool_t *level = scope->executor; level; level = level->parent) level->cycle.counted = false;
-}
-
-/* A task holds one slot of a view however many of its scopes are in it. */
+/* A task counts once in an executor, however many of its scopes are in it. */
 static void set_stuck(struct worker *worker, bool stuck) {
-    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending, 0};
+    if (worker->cycle.stuck == stuck) return;
     worker->cycle.stuck = stuck;
-    worker->cycle.visits = 0;
-    for (const struct scope *scope = &top; scope; scope = scope->outer) count_scope(scope, stuck ? 1 : -1);
-    for (const struct scope *scope = &top; scope; scope = scope->outer) forget_scope(scope);
+    each_scope (scope, worker) count_scope(scope, stuck ? 1 : -1);
+    each_scope (scope, worker) {
+        for (tpool_t *level = scope->executor; level; level = level->parent) level->cycle.counted = false;
+    }
 }
 
-static bool runs_job_of(const struct worker *worker, const tpool_group_t *group) {
-    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending, 0};
-    for (const struct scope *scope = &top; scope; scope = scope->outer)
-        if (scope->ending.group == group) return true;
+static void set_all_stuck(bool stuck) {
+    list_each (node, &waits.sleepers) set_stuck(waiter_at(node), stuck);
+}
+
+/* Whether the waiter waits for work that has started on the worker. */
+static bool has_work_of(const struct worker *worker, const struct worker *waiter) {
+    const struct dependency *on = &waiter->cycle.on;
+    if (on->kind == ON_FORK) return on->fork->thief == worker && !load_acquire(&on->fork->done);
+    if (on->kind == ON_IDLENESS) return occupies(worker, on->executor);
+    each_scope (scope, worker) {
+        if (on->group && scope->ending.group == on->group) return true;
+    }
     return false;
 }
 
 /* ---- What holds a task up ---- */
 
-/* The executor whose slots an unstarted job of the group, or the full queue, lacks, and stuck tasks have all of; or
- * NULL. */
+/* How many of the stuck tasks have work that the waiter waits for. */
+static int stuck_works(const struct worker *waiter) {
+    const struct dependency *on = &waiter->cycle.on;
+    if (on->kind == ON_FORK) return on->fork->thief->cycle.stuck;
+    return on->group ? on->group->cycle.tasks : on->kind == ON_IDLENESS ? on->executor->cycle.tasks : 0;
+}
+
+/* The lane or in-flight view that the awaited work needs in order to start, if stuck tasks have all its slots. */
 static const tpool_t *jammed_for(const struct worker *waiter) {
-    tpool_group_t *group = waiter->cycle.on.group;
-    for (const tpool_t *level = group ? group->executor : waiter->cycle.on.room_in; level; level = level->parent)
-        if (keeps_slot(level) && level->cycle.tasks >= limit_of(level) && !occupies(waiter, level))
-            return !group || tp_group_has_unclaimed(group) ? level : NULL;
+    const struct dependency *on = &waiter->cycle.on;
+    for (const tpool_t *level = on->executor; level; level = level->parent)
+        if ((level->kind == KIND_IN_FLIGHT || level->kind == KIND_LANE) && level->cycle.tasks >= limit_of(level) &&
+            !occupies(waiter, level))
+            return !on->group || tp_group_has_unclaimed(on->group) ? level : NULL;
     return NULL;
+}
+
+/* Whether its notice is still to fire. Unless due is NULL, that then takes its place there. */
+static bool still_sleeps(struct worker *waiter, struct notices *due) {
+    const struct dependency *on = &waiter->cycle.on;
+    bool sleeps;
+    if (on->kind == ON_FORK) {
+        sleeps = due ? tp_fork_withdraw(waiter) : tp_fork_is_awaited(waiter, on->fork);
+    } else if (on->kind == ON_ROOM) {
+        sleeps = due ? tpool_cancel_notice(on->executor, on->notice) : tp_room_is_awaited(on->executor, on->notice);
+    } else if (on->kind == ON_IDLENESS) {
+        tp_pool_lock(on->executor->pool);
+        sleeps = due ? notices_disarm(on->list, on->notice) : on->notice->armed;
+        tp_pool_unlock(on->executor->pool);
+    } else {
+        sleeps = due ? tp_group_withdraw(on->group, on->notice, NULL) : tp_group_is_armed(on->group, on->notice);
+    }
+    if (sleeps && due) notices_append(due, on->notice);
+    return sleeps;
 }
 
 static bool is_held_up(struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
-    if (on->fork) return on->fork->thief->cycle.stuck && tp_fork_is_awaited(waiter, on->fork);
-    if (on->room_in) return jammed_for(waiter) && tp_room_is_awaited(on->room_in, on->notice);
-    return (on->group->cycle.tasks > 0 || jammed_for(waiter)) && tp_group_is_armed(on->group, on->notice);
+    bool held_up = on->kind == ON_ANY_JOB ? stuck_works(waiter) >= tp_group_jobs(on->group, !jammed_for(waiter))
+                                          : stuck_works(waiter) > 0 || jammed_for(waiter);
+    return held_up && still_sleeps(waiter, NULL);
 }
 
 /* One of the stuck tasks that a stuck one waits for; NULL if that has just changed. */
 static struct worker *obstacle(const struct worker *waiter) {
-    const struct dependency *on = &waiter->cycle.on;
-    if (on->fork) return on->fork->thief;
-    const tpool_t *jammed = on->group && on->group->cycle.tasks > 0 ? NULL : jammed_for(waiter);
-    if (!jammed && !on->group) return NULL;
+    const tpool_t *jammed = stuck_works(waiter) > 0 ? NULL : jammed_for(waiter);
     list_each (node, &waits.sleepers) {
         struct worker *other = waiter_at(node);
-        if (other->cycle.stuck && (jammed ? occupies(other, jammed) : runs_job_of(other, on->group))) return other;
+        if (other->cycle.stuck && (jammed ? occupies(other, jammed) : has_work_of(other, waiter))) return other;
     }
     return NULL;
 }
 
-/* ---- The search ---- */
+static bool wake_with(struct worker *waiter, enum verdict verdict, struct notices *due) {
+    if (!still_sleeps(waiter, due)) return false;
+    waiter->cycle.verdict = verdict;
+    return true;
+}
+
+/* ---- Loans ----
+ *
+ * Work that runs inline shares its waiter's in-flight slots. Where it has started on another thread instead,
+ * the outcome must be the same: so the waiter runs whatever that work waits for and only its slots allow. */
+
+static bool needs_slot_of(const struct worker *waiter, const struct worker *lender) {
+    const struct dependency *on = &waiter->cycle.on;
+    if (!on->group || !on->runs_inline || !tp_holds_slot_for(lender, on->executor, false)) return false;
+    tp_pool_lock(lender->pool);
+    bool needs = !tp_slots_free(on->executor, SLOTS_IN_FLIGHT, NULL) && tp_can_run_job(lender, on->group);
+    tp_pool_unlock(lender->pool);
+    return needs;
+}
+
+/* Follows the waits down from waiter, as far as the work could have run inline. */
+static struct worker *find_borrower(struct worker *waiter, const struct worker *lender) {
+    waiter->cycle.walk = waits.walks;
+    if (!waiter->cycle.on.runs_inline || stuck_works(waiter) == 0) return NULL;
+    list_each (node, &waits.sleepers) {
+        struct worker *other = waiter_at(node);
+        if (other->cycle.walk == waits.walks || other->pool != lender->pool || !has_work_of(other, waiter)) continue;
+        struct worker *borrower = needs_slot_of(other, lender) ? other : find_borrower(other, lender);
+        if (borrower) return borrower;
+    }
+    return NULL;
+}
+
+static bool holds_any_slot(const struct worker *worker) {
+    each_scope (scope, worker) {
+        if (tp_holds_slot_for(worker, scope->executor, false)) return true;
+    }
+    return false;
+}
+
+static void arrange_loans(struct notices *due) {
+    set_all_stuck(true);
+    list_each (node, &waits.sleepers) {
+        struct worker *lender = waiter_at(node);
+        waits.walks++;
+        struct worker *borrower = holds_any_slot(lender) ? find_borrower(lender, lender) : NULL;
+        if (!borrower || !wake_with(lender, MUST_LEND, due)) continue;
+        lender->cycle.borrower = borrower;
+        lender->cycle.borrowers_sleeps = borrower->cycle.sleeps;
+        lender->pool->cycle.lent_at = tp_now();
+    }
+}
+
+tpool_group_t *tp_borrower_lock(const struct worker *worker) {
+    lock(&waits.lock);
+    const struct worker *borrower = worker->cycle.borrower;
+    return borrower->cycle.sleeps == worker->cycle.borrowers_sleeps ? borrower->cycle.on.group : NULL;
+}
+
+void tp_borrower_unlock(void) { unlock(&waits.lock); }
+
+/* ---- Cycles ---- */
 
 /* Takes all to be stuck, and frees those that wait for a free one until there are no more. */
 static void find_the_stuck(void) {
-    list_each (node, &waits.sleepers) set_stuck(waiter_at(node), true);
+    set_all_stuck(true);
     for (bool freed = true; freed;) {
         freed = false;
         list_each (node, &waits.sleepers) {
@@ -99,80 +187,84 @@ static void find_the_stuck(void) {
 
 static bool may_fail(const struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
-    return on->failing == MAY_FAIL || (on->failing == FAILS_UNTIL_STARTED && on->group->cycle.tasks == 0);
+    return on->failing == MAY_FAIL || (on->failing == FAILS_UNTIL_STARTED && stuck_works(waiter) == 0);
 }
 
-static bool wake_early(const struct dependency *on, struct notices *due) {
-    if (on->group) return tp_group_withdraw(on->group, on->notice, due);
-    bool disarmed = tpool_cancel_notice(on->room_in, on->notice);
-    if (disarmed) notices_append(due, on->notice);
-    return disarmed;
+/* Follows the waits from a stuck task, and if that leads into a cycle that no walk after first_walk has been
+ * in, goes round it once. Returns the wait there to fail, or NULL. */
+static struct worker *choose_from(struct worker *at, uint64_t first_walk) {
+    uint64_t way_in = ++waits.walks, way_round = ++waits.walks;
+    for (; at && at->cycle.walk <= first_walk; at = obstacle(at)) at->cycle.walk = way_in;
+    struct worker *last_resort = NULL;
+    bool ends_by_itself = false;
+    for (; at && at->cycle.walk == way_in; at = obstacle(at)) {
+        at->cycle.walk = way_round;
+        if (may_fail(at)) return at;
+        if (at->cycle.on.failing == FAILS_LAST) last_resort = at;
+        ends_by_itself |= at->cycle.on.failing == HAS_DEADLINE;
+    }
+    return ends_by_itself ? NULL : last_resort;
 }
 
-/* Follows the waits from a stuck task into a cycle, and fails one there if it can. Each task is left
- * once on the way in and once on the way round, whatever changes meanwhile. */
-static bool break_cycle_from(struct worker *at, struct notices *due) {
-    for (; at && at->cycle.visits == 0; at = obstacle(at)) at->cycle.visits++;
-    for (; at && at->cycle.visits == 1; at = obstacle(at)) {
-        at->cycle.visits++;
-        if (may_fail(at) && wake_early(&at->cycle.on, due)) return at->cycle.failed = true;
+static bool break_a_cycle(struct notices *due) {
+    find_the_stuck();
+    uint64_t first_walk = waits.walks;
+    list_each (node, &waits.sleepers) {
+        struct worker *chosen = waiter_at(node)->cycle.stuck ? choose_from(waiter_at(node), first_walk) : NULL;
+        if (chosen && wake_with(chosen, MUST_FAIL, due)) return true;
     }
     return false;
 }
 
-static void search_for_cycles(struct chore *chore) {
+/* ---- The search ---- */
+
+static void search_in(struct pool *pool, int64_t delay_ns) {
+    tp_helper_schedule(pool->thread.helper, &pool->cycle.chore, tp_deadline(delay_ns));
+}
+
+static void search_waits(struct chore *chore) {
     struct notices due = {0};
     lock(&waits.lock);
     container_of(chore, struct pool, cycle.chore)->cycle.scheduled = false;
-    for (bool broke = true; broke;) {
-        broke = false;
-        find_the_stuck();
-        list_each (node, &waits.sleepers) {
-            if (broke || !waiter_at(node)->cycle.stuck || waiter_at(node)->cycle.visits) continue;
-            broke = break_cycle_from(waiter_at(node), &due);
-            list_each (seen, &waits.sleepers)
-                waiter_at(seen)->cycle.visits =
-                    waiter_at(seen)->cycle.visits ? 2 : 0; /* no later walk takes these for a cycle */
-        }
-        list_each (node, &waits.sleepers) {
-            struct worker *waiter = waiter_at(node);
-            if (!waiter->cycle.stuck) continue;
-            /* It waits behind a cycle that a deadline will end, and may then be left in one of its own. */
-            if (!broke && waiter->cycle.on.failing != NEVER_FAILS)
-                tp_helper_schedule(waiter->pool->thread.helper, &waiter->pool->cycle.chore,
-                                   tp_deadline(10 * SEARCH_DELAY_NS));
-            set_stuck(waiter, false);
-        }
+    arrange_loans(&due);
+    while (break_a_cycle(&due)) {
     }
+    /* Who is still stuck waits behind a cycle that a deadline will end, and may then be left in one of its own. */
+    list_each (node, &waits.sleepers) {
+        const struct worker *waiter = waiter_at(node);
+        if (waiter->cycle.stuck && waiter->cycle.on.failing >= FAILS_LAST)
+            search_in(waiter->pool, 10 * SEARCH_DELAY_NS);
+    }
+    set_all_stuck(false);
     unlock(&waits.lock);
     notices_fire(due);
 }
 
 void tp_cycles_init(struct pool *pool) {
-    pool->cycle.chore.run = search_for_cycles;
+    pool->cycle.chore.run = search_waits;
     list_init(&pool->cycle.chore.link);
 }
+
+void tp_cycles_search_soon(struct pool *pool) { search_in(pool, SEARCH_DELAY_NS); }
 
 /* The pool has its helper for as long as it has a task. */
 void tp_cycle_enter(struct worker *worker, struct dependency on) {
     struct pool *pool = worker->pool;
     lock(&waits.lock);
     worker->cycle.on = on;
-    worker->cycle.failed = false;
+    worker->cycle.verdict = NO_VERDICT;
     list_append(waits.sleepers.next, &worker->cycle.link);
     bool schedules = !pool->cycle.scheduled;
+    int64_t lent_at = pool->cycle.lent_at;
     pool->cycle.scheduled = true;
     unlock(&waits.lock);
-    if (schedules) tp_cycles_search_soon(pool);
+    if (schedules) search_in(pool, lent_at && tp_now() - lent_at < LOANS_RECUR_NS ? 0 : SEARCH_DELAY_NS);
 }
 
-void tp_cycles_search_soon(struct pool *pool) {
-    tp_helper_schedule(pool->thread.helper, &pool->cycle.chore, tp_deadline(SEARCH_DELAY_NS));
-}
-
-bool tp_cycle_leave(struct worker *worker) {
+enum verdict tp_cycle_leave(struct worker *worker) {
     lock(&waits.lock);
     list_remove(&worker->cycle.link);
+    worker->cycle.sleeps++;
     unlock(&waits.lock);
-    return worker->cycle.failed;
+    return worker->cycle.verdict;
 }

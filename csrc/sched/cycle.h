@@ -1,6 +1,6 @@
-/* Cycles of waits. Each task that sleeps on a group, a stolen fork or a full queue, in any pool or lane, is on one
- * list. Soon after one joins it, a helper looks for a set of them that wait only for each other, and
- * fails one wait. All is under the lock in cycle.c, which comes before every other. */
+/* Tasks that wait for each other. Each task that sleeps in a wait of this library, in any pool or lane, is on
+ * one list. Soon after one joins it, the helper looks there for a task that must lend its in-flight slot, and
+ * then for a cycle, in which it fails one wait. All is under the lock in cycle.c, which comes before every other. */
 #ifndef TP_CYCLE_H
 #define TP_CYCLE_H
 
@@ -10,25 +10,48 @@
 struct pool_cycle {
     struct chore chore;
     bool scheduled;
+    int64_t lent_at;
 };
 
 /* What a sleeping task waits for. */
 struct dependency {
-    tpool_group_t *group; /* one of these three */
+    enum {
+        ON_NOTHING,
+        ON_FORK,
+        ON_ALL_JOBS, /* of group */
+        ON_ANY_JOB,
+        ON_ROOM, /* in executor */
+        ON_IDLENESS,
+    } kind;
+    enum failing {
+        NEVER_FAILS,
+        HAS_DEADLINE,        /* so the cycle ends by itself */
+        FAILS_LAST,          /* in a cycle that nothing else can end */
+        FAILS_UNTIL_STARTED, /* a call */
+        MAY_FAIL,
+    } failing;
     const struct fork *fork;
-    tpool_t *room_in;
+    tpool_group_t *group;
+    tpool_t *executor;
+    struct notices *list; /* under the pool lock, that a wait for idleness is on */
     tpool_notice_t *notice;
-    enum { NEVER_FAILS, FAILS_UNTIL_STARTED, MAY_FAIL } failing;
+    bool runs_inline; /* what it waits for, had that not started elsewhere */
 };
+
+enum verdict { NO_VERDICT, MUST_FAIL, MUST_LEND };
 
 struct worker_cycle {
     struct link link;
     struct dependency on;
-    bool stuck, failed;
-    int visits;
+    enum verdict verdict;
+    uint64_t sleeps; /* that have ended */
+    struct worker *borrower;
+    uint64_t borrowers_sleeps;
+    bool stuck;
+    uint64_t walk; /* the last that came by */
 };
 
-/* During a search: the stuck tasks that have one of a group's jobs on their stacks, or hold an executor's slot. */
+/* During a search: the stuck tasks that have one of a group's jobs on their stacks, or work of an executor. */
 struct stuck_count {
     int tasks;
     bool counted; /* for the task at hand */
@@ -36,9 +59,14 @@ struct stuck_count {
 
 void tp_cycles_init(struct pool *pool);
 
-/* Bracket a sleep, once its notice is armed. tp_cycle_leave tells whether the wait is to fail. */
+/* Bracket a sleep, once its notice is armed. */
 void tp_cycle_enter(struct worker *worker, struct dependency on);
-bool tp_cycle_leave(struct worker *worker);
+enum verdict tp_cycle_leave(struct worker *worker);
+
+/* After MUST_LEND: the group whose job the worker is to run, or NULL if nobody waits for that any more. It
+ * stays until the unlock. */
+tpool_group_t *tp_borrower_lock(const struct worker *worker);
+void tp_borrower_unlock(void);
 
 /* With the pool lock held, after a change that may close a cycle without any new wait. */
 void tp_cycles_search_soon(struct pool *pool);

@@ -115,7 +115,7 @@ static tpool_notice_t *take_notice(struct fork *fork) {
     return notice;
 }
 
-tpool_notice_t *tp_fork_withdraw(struct worker *owner) {
+bool tp_fork_withdraw(struct worker *owner) {
     lock(&owner->fork.lock);
     tpool_notice_t *notice = take_notice(&owner->fork.stack[load_relaxed(&owner->fork.bottom) - 1]);
     unlock(&owner->fork.lock);
@@ -195,10 +195,8 @@ void tp_forks_pass_over(struct worker *victim) {
 }
 
 /* A fork that is run inline is a part of the work beneath it. */
-static void set_victim(struct worker *thief, struct worker *victim) {
-    if (thief->run.scopes) return;
-    thief->fork.victim = victim;
-    store_relaxed(&thief->fork.joiner, victim ? joiner_of(victim) : NULL);
+static void set_joiner(struct worker *thief, struct worker *victim) {
+    if (!thief->run.scopes) store_relaxed(&thief->fork.joiner, victim ? joiner_of(victim) : NULL);
 }
 
 struct work tp_fork_take(struct worker *victim, struct worker *thief) {
@@ -206,7 +204,7 @@ struct work tp_fork_take(struct worker *victim, struct worker *thief) {
     struct fork *fork = &victim->fork.stack[index];
     tp_prefetch_write(fork);
     __builtin_prefetch(fork->arg);
-    set_victim(thief, victim);
+    set_joiner(thief, victim);
     fork->thief = thief;
     fork->notice = NULL;
     fork->awaited = false;
@@ -220,7 +218,7 @@ struct work tp_fork_take(struct worker *victim, struct worker *thief) {
 }
 
 void tp_fork_finish(struct worker *thief, struct worker *victim, size_t index) {
-    set_victim(thief, NULL);
+    set_joiner(thief, NULL);
     lock(&victim->fork.lock);
     struct fork *fork = &victim->fork.stack[index];
     tpool_notice_t *notice = take_notice(fork);
@@ -236,7 +234,7 @@ bool tp_fork_give_back(struct worker *thief, struct worker *victim, size_t index
     if (given) atomic_store(&forks->top, index);
     unlock(&forks->lock);
     if (!given) return false;
-    set_victim(thief, NULL);
+    set_joiner(thief, NULL);
     if (victim->state.now != HOLDING && !list_linked(&forks->blocked)) tp_forks_leave_behind(victim);
     return true;
 }

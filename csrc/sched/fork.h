@@ -36,8 +36,7 @@ struct forks {
     struct lock lock;
     _Atomic(const struct worker *) joiner; /* own: whose task the fork that it stole is part of */
     struct link blocked;                   /* pool lock: in the pool's */
-    size_t floor;          /* written by the owner under lock: where the forks of its present executor begin */
-    struct worker *victim; /* own: of the fork that it stole, if that is what it runs */
+    size_t floor; /* written by the owner under lock: where the forks of its present executor begin */
 };
 
 struct pool_fork {
@@ -65,9 +64,9 @@ bool tp_fork_pop_public(struct worker *worker, size_t index);
 bool tp_fork_notify(struct worker *worker, size_t index, tpool_notice_t *notice);
 void tp_fork_forget(struct worker *worker, size_t index);
 
-/* Anyone, of such a fork: whether its notice is still to fire; and the taking back of that, or NULL. */
+/* Anyone, of such a fork: whether its notice is still to fire; and the taking back of that, unless it is too late. */
 bool tp_fork_is_awaited(struct worker *owner, const struct fork *fork);
-tpool_notice_t *tp_fork_withdraw(struct worker *owner);
+bool tp_fork_withdraw(struct worker *owner);
 
 /* Owner, as it goes to work in another executor: the first forks there are public too. */
 void tp_forks_set_floor(struct worker *worker, size_t floor);

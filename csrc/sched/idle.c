@@ -57,9 +57,8 @@ bool tp_pool_is_idle(struct pool *pool) {
 
 void tp_await_idle(struct pool *pool) { set_hint(&pool->idle.awaited, true); }
 
-bool tp_notify_idle(struct pool *pool, tpool_notice_t *notice, bool armed) {
-    if (armed) tp_await_idle(pool);
-    return notices_set(&pool->idle.waiters, notice, armed);
+struct notices *tp_idle_waiters(struct pool *pool) {
+    return &pool->idle.waiters;
 }
 
 void tp_notice_idle(struct pool *pool) {

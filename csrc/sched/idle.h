@@ -45,8 +45,8 @@ bool tp_pool_is_idle(struct pool *pool);
 void tp_await_idle(struct pool *pool);
 void tp_notice_idle(struct pool *pool);
 
-/* Arms or disarms a waiter's notice, as notices_set does. */
-bool tp_notify_idle(struct pool *pool, tpool_notice_t *notice, bool armed);
+/* The list for such a waiter's notice. */
+struct notices *tp_idle_waiters(struct pool *pool);
 
 /* A lane with an event loop keeps its permit while it is there. Entering fails once the lane has drained. */
 bool tp_event_loop_enter(struct pool *pool);

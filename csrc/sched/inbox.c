@@ -18,7 +18,7 @@ int tp_post_broadcast(struct worker *worker, tpool_group_t *group, const tpool_t
     assert_locked(worker->pool);
     lock(&queue->tail_lock);
     int error = tp_queue_grow(queue, 1) ? 0 : ENOMEM;
-    if (!error) error = tp_job_add(group, task, worker, queue_slot(queue, load_relaxed(&queue->tail)));
+    if (!error) error = tp_job_add(group, task, worker, false, queue_slot(queue, load_relaxed(&queue->tail)));
     if (!error) {
         tp_count(NULL, &worker->pool->root, COUNT_SPAWNED, 1);
         queue_publish(queue, 1);

@@ -2,8 +2,8 @@
 
 enum { SECOND_BLOCK_JOBS = 32, LATER_BLOCK_JOBS = 128, FEW_STALE = 64 };
 
-/* A job's state: claimed, or else who submitted it. */
-enum { JOB_CLAIMED, JOB_FROM_OUTSIDE };
+/* A job's state: claimed, or else the name of the task that submitted it, if any, and whether it has a place. */
+enum { JOB_CLAIMED, JOB_HAS_PLACE };
 
 struct job {
     tpool_task_t task; /* fixed */
@@ -44,7 +44,7 @@ tpool_group_t *tp_group_new(tpool_t *executor, enum purpose purpose) {
     struct job_block *first = malloc(FIRST_BLOCK_SIZE + sizeof(tpool_group_t));
     if (!first) return NULL;
     tpool_group_t *group = (tpool_group_t *)((char *)first + FIRST_BLOCK_SIZE);
-    *group = (tpool_group_t){.purpose = purpose, .executor = executor};
+    *group = (tpool_group_t){.purpose = purpose, .executor = executor, .limit = NO_GROUP_LIMIT};
     list_init(&group->blocks);
     attach_block(group, first, 1, 2);
     return group;
@@ -55,12 +55,21 @@ static bool watch(tpool_group_t *group) {
     return !group_is_finished(group) && (atomic_fetch_or(&group->unfinished, GROUP_WATCHED) & ~GROUP_WATCHED);
 }
 
-/* Tells the waiters if every job has ended, and frees the group if nobody needs it any more. */
+/* Tells the waiters whose event has come, and frees the group if nobody needs it any more. Of those that
+ * would add a job it tells the first, which then passes the turn on. */
 static void conclude_unlock(tpool_group_t *group) {
     struct notices due = {0};
     bool over = group_is_finished(group);
     bool unused = over && group->dropped;
-    if (over) notices_trip_all(&group->waiters, &due);
+    bool has_room = !group_is_at_limit(group) || load_relaxed(&group->limit) == 0;
+    for (tpool_notice_t *notice = group->waiters.first, *next; notice; notice = next) {
+        next = notice->next;
+        bool has_turn = notice->takes_place && has_room;
+        if (has_turn || (!notice->takes_place && (over || load_relaxed(&group->signalled))))
+            notices_trip(&group->waiters, notice, &due);
+        has_room &= !has_turn;
+        if (has_turn && !over) break;
+    }
     if (over) store_relaxed(&group->unfinished, 0);
     unlock(&group->lock);
     notices_fire(due);
@@ -83,9 +92,35 @@ void tp_group_refuse(tpool_group_t *group) {
     unlock(&group->lock);
 }
 
-bool tp_group_notify(tpool_group_t *group, tpool_notice_t *notice) {
+bool tp_group_limit(tpool_group_t *group, uint32_t limit) {
     lock(&group->lock);
-    bool waits = watch(group);
+    bool allowed = limit == NO_GROUP_LIMIT || !group_is_limited(group) || group_is_finished(group);
+    if (allowed) store_relaxed(&group->limit, limit);
+    conclude_unlock(group);
+    return allowed;
+}
+
+void tp_group_pass_turn(tpool_group_t *group) {
+    lock(&group->lock);
+    conclude_unlock(group);
+}
+
+void tp_group_signal(tpool_group_t *group) {
+    lock(&group->lock);
+    store_release(&group->signalled, true);
+    conclude_unlock(group);
+}
+
+bool tp_group_take_signal(tpool_group_t *group) {
+    return load_relaxed(&group->signalled) && atomic_exchange(&group->signalled, false);
+}
+
+bool tp_group_notify(tpool_group_t *group, enum group_event event, tpool_notice_t *notice) {
+    lock(&group->lock);
+    notice->takes_place = event == GROUP_BELOW_LIMIT;
+    bool waits = (event == GROUP_BELOW_LIMIT ? group_is_at_limit(group)
+                                             : event == GROUP_FINISHED || !load_relaxed(&group->signalled)) &&
+                 watch(group);
     if (waits) notices_arm(&group->waiters, notice);
     unlock(&group->lock);
     return waits;
@@ -129,9 +164,10 @@ static TP_SLOW struct job_block *add_block(tpool_group_t *group, int capacity) {
     return block;
 }
 
-int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, struct entry *ticket) {
+int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, bool has_place,
+               struct entry *ticket) {
     lock(&group->lock);
-    int error = group->refuses ? ECANCELED : 0;
+    int error = group->refuses ? ECANCELED : group_is_at_limit(group) ? EBUSY : 0;
     struct job_block *block = block_at(group->blocks.prev);
     if (!error && block->used == block->capacity)
         error = (block = add_block(group, block->capacity == 1 ? SECOND_BLOCK_JOBS : LATER_BLOCK_JOBS)) ? 0 : ENOMEM;
@@ -140,7 +176,7 @@ int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct work
         struct job *job = &block->jobs[block->used];
         block->end = ++block->used;
         job->task = *task;
-        atomic_init(&job->state, inside ? name_of_task(inside) : JOB_FROM_OUTSIDE);
+        atomic_init(&job->state, (inside ? name_of_task(inside) : 0) | has_place);
         uintptr_t flags = group->purpose == GROUP_TURN ? ENTRY_TICKET | ENTRY_TURN : ENTRY_TICKET;
         *ticket = (struct entry){.job = job, .block = block, .group = group, .flags = flags};
         store_relaxed(&group->may_have_unclaimed, true); /* first: a waiter that sees the job may claim it */
@@ -174,24 +210,35 @@ bool tp_group_has_unclaimed(tpool_group_t *group) {
     return found;
 }
 
+int tp_group_jobs(tpool_group_t *group, bool unclaimed_too) {
+    lock(&group->lock);
+    int jobs = (int)(load_relaxed(&group->unfinished) & ~GROUP_WATCHED);
+    list_each (node, &group->blocks) {
+        for (int i = block_at(node)->first; i < block_at(node)->end && !unclaimed_too; i++)
+            jobs -= !is_claimed(&block_at(node)->jobs[i]);
+    }
+    unlock(&group->lock);
+    return jobs;
+}
+
 bool tp_group_has_anothers(tpool_group_t *group, const struct worker *worker) {
     bool found = false;
     lock(&group->lock);
     list_each (node, &group->blocks) {
         for (int i = block_at(node)->first; i < block_at(node)->end; i++) {
             uint64_t state = load_relaxed(&block_at(node)->jobs[i].state);
-            found |= state != JOB_CLAIMED && state != name_of_task(worker);
+            found |= state != JOB_CLAIMED && (state | JOB_HAS_PLACE) != (name_of_task(worker) | JOB_HAS_PLACE);
         }
     }
     unlock(&group->lock);
     return found;
 }
 
-/* Makes entry the job's task, which has a place to give up if it came from outside. */
+/* Makes entry the job's task. */
 static bool claim_job(struct job *job, struct entry *entry) {
     uint64_t state = atomic_exchange(&job->state, JOB_CLAIMED);
     entry->task = job->task;
-    entry->flags = (entry->flags & ~(uintptr_t)ENTRY_TICKET) | (state == JOB_FROM_OUTSIDE ? ENTRY_OUTSIDE : 0);
+    entry->flags = (entry->flags & ~(uintptr_t)ENTRY_TICKET) | (state & JOB_HAS_PLACE ? ENTRY_HAS_PLACE : 0);
     return state != JOB_CLAIMED;
 }
 
@@ -221,7 +268,7 @@ bool tp_job_claim(tpool_group_t *group, bool newest, struct worker *worker, stru
 }
 
 static void finish_jobs(tpool_group_t *group, uint32_t n) {
-    for (uint32_t left = n; left != (n | GROUP_WATCHED);)
+    for (uint32_t left = n; left != (n | GROUP_WATCHED) && !group_is_limited(group);)
         if (atomic_compare_exchange_weak(&group->unfinished, &left, left - n)) return;
     lock(&group->lock);
     atomic_fetch_sub(&group->unfinished, n);
@@ -252,6 +299,7 @@ void tp_job_finish_later(tpool_group_t *group, struct worker *worker) {
     if (worker->job.group != group) settle_group(&worker->job);
     worker->job.group = group;
     worker->job.ended++;
+    if (unlikely(group_is_limited(group))) settle_group(&worker->job); /* a submitter can tell */
 }
 
 tpool_group_t *tp_job_redeem_later(struct entry *entry, tpool_t *executor, struct worker *worker) {

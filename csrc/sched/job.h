@@ -31,6 +31,8 @@ struct tpool_group {
     _Atomic uint32_t unfinished;     /* jobs; with GROUP_WATCHED, the count reaches 0 only under lock */
     _Atomic int outcome;             /* why a job was first cancelled */
     _Atomic bool may_have_unclaimed; /* also read without the lock */
+    _Atomic bool signalled;          /* likewise */
+    _Atomic uint32_t limit;          /* likewise: on unfinished jobs */
     bool refuses, dropped;
 };
 
@@ -50,6 +52,16 @@ struct permit_job {
 /* The last job to end has something to do: tell the waiters, or free the group. */
 #define GROUP_WATCHED (UINT32_C(1) << 31)
 
+#define NO_GROUP_LIMIT GROUP_WATCHED
+
+static inline bool group_is_limited(const tpool_group_t *group) {
+    return load_relaxed(&group->limit) != NO_GROUP_LIMIT;
+}
+
+static inline bool group_is_at_limit(const tpool_group_t *group) {
+    return (load_acquire(&group->unfinished) & ~GROUP_WATCHED) >= load_relaxed(&group->limit);
+}
+
 static inline bool group_is_finished(const tpool_group_t *group) {
     return (load_acquire(&group->unfinished) & ~GROUP_WATCHED) == 0;
 }
@@ -61,8 +73,20 @@ void tp_group_drop(tpool_group_t *group);
 /* Refuses later jobs. */
 void tp_group_refuse(tpool_group_t *group);
 
-/* Has notice fire when no job is unfinished; false if none is. */
-bool tp_group_notify(tpool_group_t *group, tpool_notice_t *notice);
+/* false, with nothing done, if it had a limit and a job is unfinished. */
+bool tp_group_limit(tpool_group_t *group, uint32_t limit);
+
+/* Call after a wake for being below the limit, whether or not a job was then added. */
+void tp_group_pass_turn(tpool_group_t *group);
+
+/* Ends the present or the next wait for a signal, which then takes it. */
+void tp_group_signal(tpool_group_t *group);
+bool tp_group_take_signal(tpool_group_t *group);
+
+enum group_event { GROUP_FINISHED, GROUP_BELOW_LIMIT, GROUP_SIGNALLED /* or finished */ };
+
+/* Has notice fire at that event; false if it is so already. */
+bool tp_group_notify(tpool_group_t *group, enum group_event event, tpool_notice_t *notice);
 
 /* Takes that notice back, and moves it to due unless that is NULL. false if it is too late. */
 bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct notices *due);
@@ -70,12 +94,16 @@ bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct noti
 bool tp_group_is_armed(tpool_group_t *group, const tpool_notice_t *notice);
 bool tp_group_has_unclaimed(tpool_group_t *group);
 
-/* Whether one of those was not submitted by the worker's present task. */
+/* How many jobs are unfinished: all, or only those that have been claimed. */
+int tp_group_jobs(tpool_group_t *group, bool unclaimed_too);
+
+/* Whether an unclaimed job was not submitted by the worker's present task. */
 bool tp_group_has_anothers(tpool_group_t *group, const struct worker *worker);
 
-/* Adds a job, and writes the ticket that the caller must then queue; 0, ECANCELED or ENOMEM. inside
- * is the submitter's worker, or NULL for an outside submit, whose job has a place until it is claimed. */
-int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, struct entry *ticket);
+/* Adds a job, and writes the ticket that the caller must then queue; 0, ECANCELED, ENOMEM, or EBUSY at the
+ * limit. inside is the submitter's worker, or NULL. */
+int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct worker *inside, bool has_place,
+               struct entry *ticket);
 
 /* Uses up a ticket. If that claims the job, it returns the group, and the entry becomes the job's task. */
 tpool_group_t *tp_job_redeem(struct entry *entry, tpool_t *executor, struct worker *worker);

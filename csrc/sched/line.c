@@ -121,11 +121,6 @@ void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *
         list_append(&pool->line.helpers, &worker->line.helper);
 }
 
-void tp_line_lend(struct worker *worker, bool lends) {
-    worker->line.lends = lends;
-    worker->pool->line.lenders += lends ? 1 : -1;
-}
-
 void tp_line_end_await(tpool_group_t *group, struct worker *worker) {
     if (group->purpose != GROUP_BROADCAST && --group->line.waiters == 0) list_remove(&group->line.awaited.place.link);
     if (worker->pool != group->executor->pool) return;
@@ -133,8 +128,7 @@ void tp_line_end_await(tpool_group_t *group, struct worker *worker) {
     worker->line.group = NULL;
 }
 
-/* A job that needs an in-flight slot of its waiter's may be able to run nowhere but inline. */
-static bool can_run_job(const struct worker *worker, tpool_group_t *group) {
+bool tp_can_run_job(const struct worker *worker, tpool_group_t *group) {
     each_view (level, group->executor) {
         if (level->kind == KIND_IN_FLIGHT && level->view.used >= limit_of(level) && !occupies(worker, level))
             return false;
@@ -142,40 +136,13 @@ static bool can_run_job(const struct worker *worker, tpool_group_t *group) {
     return tp_group_has_unclaimed(group);
 }
 
-/* The group that a worker sleeps on, if its jobs lack an in-flight slot; else NULL. */
-static tpool_group_t *starved_group_of(const struct link *record) {
-    tpool_group_t *group = container_of(record, struct worker, thread.record)->line.group;
-    return group && !tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL) ? group : NULL;
-}
-
-tpool_group_t *tp_line_borrower(const struct worker *worker) {
-    list_each (node, &worker->pool->thread.records) {
-        tpool_group_t *group = starved_group_of(node);
-        const struct worker *thief = group ? container_of(node, struct worker, thread.record) : NULL;
-        while (thief && thief->fork.victim != worker) thief = thief->fork.victim;
-        if (thief && can_run_job(worker, group)) return group;
-    }
-    return NULL;
-}
-
-static void recall_lenders(struct pool *pool) {
-    list_each (node, &pool->thread.records) {
-        tpool_group_t *group = starved_group_of(node);
-        struct worker *owner = group ? container_of(node, struct worker, thread.record)->fork.victim : NULL;
-        for (; owner; owner = owner->fork.victim) {
-            tpool_notice_t *notice = owner->line.lends && can_run_job(owner, group) ? tp_fork_withdraw(owner) : NULL;
-            if (notice) tp_fire_at_unlock(pool, notice);
-        }
-    }
-}
-
+/* A job that needs an in-flight slot of its waiter's may be able to run nowhere but inline. */
 void tp_line_recall_helpers(struct pool *pool) {
-    if (pool->line.lenders > 0 && !list_empty(&pool->line.awaited)) recall_lenders(pool);
     list_each (node, &pool->line.helpers) {
         struct worker *worker = container_of(node, struct worker, line.helper);
         tpool_group_t *group = worker->line.group;
         if (group->purpose == GROUP_BROADCAST ? !load_relaxed(&worker->inbox.has_broadcast)
-                                              : !can_run_job(worker, group))
+                                              : !tp_can_run_job(worker, group))
             continue;
         list_remove(node);
         tp_group_withdraw(group, worker->line.notice, tp_due(pool));

@@ -23,7 +23,6 @@ struct pool_line {
     struct link awaited;   /* newest first */
     uint64_t returns;      /* ever */
     struct link helpers;   /* sleeping waiters that may turn out to be the only ones who can run a job */
-    int lenders;           /* likewise, those that wait for a thief */
     bool any_overdue;
     int suspended; /* returners that made way in the middle of their work */
 };
@@ -31,7 +30,7 @@ struct pool_line {
 struct worker_line {
     struct place_in_line place; /* as a returner */
     struct link in_executor;
-    bool suspended, lends;
+    bool suspended;
     struct link helper;
     tpool_group_t *group;   /* of its own pool, that it sleeps on; or NULL */
     tpool_notice_t *notice; /* there */
@@ -65,11 +64,8 @@ void tp_line_grant(struct worker *returner);
 void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps);
 void tp_line_end_await(tpool_group_t *group, struct worker *worker);
 
-/* A task that has an in-flight slot sleeps until its stolen fork is done, or wakes. */
-void tp_line_lend(struct worker *worker, bool lends);
-
-/* A group that a stolen half of the worker's waits for, with a job that lacks only the worker's slots; or NULL. */
-tpool_group_t *tp_line_borrower(const struct worker *worker);
+/* Whether the group has a job that could start inline on the worker, as far as in-flight slots go. */
+bool tp_can_run_job(const struct worker *worker, tpool_group_t *group);
 
 /* A task sleeps until an executor has got on with its queue; and wakes. */
 void tp_line_await_executor(struct awaited *awaited, tpool_t *executor);

@@ -141,6 +141,7 @@ struct pool {
 #define assert_locked(pool) assert_held(&(pool)->state.lock)
 
 static inline bool is_view(const tpool_t *executor) { return executor->parent != NULL; }
+static inline bool has_no_queue(const tpool_t *executor) { return executor->admission.queue_size == 0; }
 static inline bool is_lane(const struct pool *pool) { return pool->root.kind == KIND_LANE; }
 static inline bool is_inherited(const struct pool *pool) { return unlikely(pool->generation != tp_generation); }
 static inline int limit_of(const tpool_t *executor) { return load_relaxed(&executor->view.limit); }
@@ -223,6 +224,12 @@ static inline const struct worker *joiner_of(const struct worker *worker) {
     const struct worker *joiner = load_relaxed(&worker->fork.joiner);
     return joiner ? joiner : worker;
 }
+
+/* Visits a sleeping or the calling worker's present work, and the work that waits beneath it. */
+#define each_scope(scope, worker)                                                                                      \
+    for (const struct scope *(scope) =                                                                                 \
+             &(struct scope){(worker)->run.scopes, executor_of(worker), (worker)->run.ending, (worker)->fork.floor};   \
+         (scope); (scope) = (scope)->outer)
 
 /* Whether work that waits beneath the worker's present work is within executor. */
 static inline bool suspended_within(const struct worker *worker, const tpool_t *executor) {

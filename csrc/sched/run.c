@@ -11,7 +11,7 @@ static void set_executor(struct worker *worker, tpool_t *executor) {
 /* ---- Cancelling ---- */
 
 static void cancel_task(tpool_t *executor, const struct entry *entry) {
-    if (entry->flags & ENTRY_OUTSIDE) tp_free_place(NULL, executor);
+    if (entry->flags & ENTRY_HAS_PLACE) tp_free_place(NULL, executor);
     tp_count(tp_self, executor, COUNT_CANCELLED, 1);
     if (!entry->task.fn)
         executor->pool->host->cancel((uintptr_t)entry->task.arg);
@@ -70,11 +70,15 @@ bool tp_begin(struct worker *worker, tpool_t *executor, struct work *work) {
     tp_assert(worker->permit && !executor_of(worker) && worker->view.current == view_or_null(executor));
     if (!worker->run.scopes) add_owned(&worker->run.serial, 1);
     worker->run.ending = (struct ending){.is_task = true, .ends_entry = !is_view(executor)};
-    bool plain = work->kind == WORK_ENTRY && work->entry.flags <= ENTRY_OUTSIDE && !worker->job.group &&
+    bool plain = work->kind == WORK_ENTRY && work->entry.flags <= ENTRY_HAS_PLACE && !worker->job.group &&
                  !load_relaxed(&executor->admission.cancelling);
     if (unlikely(!plain) && !prepare(worker, executor, work)) return false;
-    if (work->entry.flags & ENTRY_OUTSIDE)
-        tp_free_place(worker, plain || !worker->run.ending.group ? executor : worker->run.ending.group->executor);
+    tpool_t *place = NULL;
+    if (work->entry.flags & ENTRY_HAS_PLACE)
+        place = plain || !worker->run.ending.group ? executor : worker->run.ending.group->executor;
+    if (unlikely(executor->admission.places_are_slots) && worker->run.ending.is_task)
+        place = tp_keep_places(worker, executor, place);
+    if (place) tp_free_place(worker, place);
     set_executor(worker, executor);
     tp_trace(worker, TRACE_TASK_BEGIN);
     return true;
@@ -103,7 +107,9 @@ void tp_finish(struct worker *worker, enum counter as) {
     const struct ending *ending = &worker->run.ending;
     tp_close_sections(worker);
     tp_trace(worker, TRACE_TASK_END);
-    if (likely(ending->is_task)) tp_count(worker, executor_of(worker), as, 1);
+    tpool_t *executor = executor_of(worker);
+    if (likely(ending->is_task)) tp_count(worker, executor, as, 1);
+    if (unlikely(executor->admission.places_are_slots) && ending->is_task) tp_free_kept_places(worker, executor);
     set_executor(worker, NULL);
     if (unlikely(ending->group || ending->victim)) tell_waiter(worker);
     if (ending->ends_entry) tp_count_held(worker->permit, COUNT_ENDED, 1);
@@ -149,8 +155,7 @@ void tpool_blocking_end(void) {
 static bool may_enter(const struct worker *worker, tpool_t *view, bool fresh) {
     if (!tp_slots_free(view, SLOTS_IN_FLIGHT, worker)) return false;
     if (tp_holds_slot_for(worker, view, false)) return true;
-    const tpool_t *serial = tp_serial_above(view);
-    return tp_slots_free(view, SLOTS_RUNNING, NULL) && !(fresh && serial && serial->view.load > 0);
+    return tp_slots_free(view, SLOTS_RUNNING, NULL) && tp_may_overtake(view, fresh);
 }
 
 static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
@@ -160,7 +165,7 @@ static int enter_other(struct worker *worker, tpool_t *executor, bool fresh) {
     int error = 0;
     /* A task is a task of every executor above its own too, and its joins there must not fail. */
     if (!is_within(worker->run.scopes->executor, executor->stands_for))
-        error = fresh && !tp_admits_inside(executor, worker) ? ESHUTDOWN : may_enter(worker, view, fresh) ? 0 : EBUSY;
+        error = fresh && tp_refuses(executor, worker) ? ESHUTDOWN : may_enter(worker, view, fresh) ? 0 : EBUSY;
     if (error) {
         tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);
         tp_dispatch_unlock(worker->pool);

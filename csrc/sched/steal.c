@@ -38,7 +38,7 @@ void tp_steal_stuck_shares(struct worker *thief, int64_t since) {
         int64_t moved = 0;
         for (struct entry entry; moved < wanted && tp_steal_entry(permit, &entry);) {
             deque_stage(own, ENTRY_WORDS, moved++, entry.words);
-            if (!(entry.flags & (ENTRY_OUTSIDE | ENTRY_TICKET))) break; /* a task's children are better off with it */
+            if (!(entry.flags & (ENTRY_HAS_PLACE | ENTRY_TICKET))) break; /* a task's children are better off with it */
         }
         take_along(thief, moved);
     }

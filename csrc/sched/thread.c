@@ -182,8 +182,8 @@ void tp_thread_gone(struct worker *worker, int error) {
     if (tp_threads(pool) == 0) notices_trip_all(&pool->thread.watchers, tp_due(pool));
 }
 
-bool tp_threads_notify(struct pool *pool, tpool_notice_t *notice, bool armed) {
-    return notices_set(&pool->thread.watchers, notice, armed);
+struct notices *tp_threads_watchers(struct pool *pool) {
+    return &pool->thread.watchers;
 }
 
 bool tp_become_zombie(struct pool *pool, pthread_t *before) {

@@ -80,8 +80,8 @@ void tp_thread_configured(struct worker *worker, int error);
 void tp_thread_started(struct worker *worker);
 void tp_thread_gone(struct worker *worker, int error);
 
-/* Arms or disarms a watcher's notice, as notices_set does. */
-bool tp_threads_notify(struct pool *pool, tpool_notice_t *notice, bool armed);
+/* The list for a watcher's notice. */
+struct notices *tp_threads_watchers(struct pool *pool);
 
 /* Makes the calling thread the zombie. true, with the one before in *before, if the caller must join that. */
 bool tp_become_zombie(struct pool *pool, pthread_t *before);

@@ -2,7 +2,7 @@
 
 static void end_turn(void *arg) {
     const struct turn *turn = arg;
-    tp_free_place(NULL, turn->group->executor);
+    if (!turn->seat) tp_free_place(NULL, turn->group->executor);
     tp_job_finish(turn->group, turn->outcome);
 }
 

@@ -14,7 +14,7 @@ struct turn {
 };
 
 /* With the pool lock held and a permit free: uses up the ticket of a turn in executor.
- * The seat takes the executor's slots even if they are not free. */
+ * The seat takes the executor's slots even if they are not free. The caller keeps the place until it begins. */
 void tp_turn_give(tpool_t *executor, struct entry *ticket);
 
 /* Takes the next entry of the executor's queue, if it is a turn. */

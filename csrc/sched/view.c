@@ -100,8 +100,8 @@ void tp_view_add_load(tpool_t *view, int change) {
     }
 }
 
-bool tp_view_notify_idle(tpool_t *view, tpool_notice_t *notice, bool armed) {
-    return notices_set(&view->view.idle, notice, armed);
+struct notices *tp_view_idle_waiters(tpool_t *view) {
+    return &view->view.idle;
 }
 
 /* ---- Wants ---- */

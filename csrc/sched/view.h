@@ -92,8 +92,8 @@ void tp_view_review(tpool_t *executor);
 /* Keeps a view in memory, and from being idle, between a change of +1 and one of -1. */
 void tp_view_add_load(tpool_t *view, int change);
 
-/* Arms or disarms a notice for the view's being idle, as notices_set does. */
-bool tp_view_notify_idle(tpool_t *view, tpool_notice_t *notice, bool armed);
+/* The list for the notice of one who waits for the view to be idle. */
+struct notices *tp_view_idle_waiters(tpool_t *view);
 
 /* Lets held-back views go on, if the pool has threads again. */
 void tp_views_release_held(struct pool *pool);

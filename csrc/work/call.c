@@ -41,7 +41,8 @@ static bool has_run(struct wait *wait) { return !wait->helps; }
 
 static bool begin_call(struct wait *wait, struct work *work) {
     wait->helps = false;
-    *work = (struct work){{.task = wait->call}, .kind = WORK_CALL};
+    bool had_turn = wait->group;
+    *work = (struct work){{.task = wait->call, .flags = had_turn ? ENTRY_HAS_PLACE : 0}, .kind = WORK_CALL};
     return tp_begin(wait->worker, wait->executor, work);
 }
 
@@ -66,22 +67,21 @@ static void queue_call(struct wait *wait, bool as_turn) {
     wait->then = after_submit;
 }
 
-void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+void tp_wait_for_inline_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
     executor = tp_destination(inside_worker(executor), executor);
     tp_wait_aim(wait, NULL, executor, NULL);
     wait->call = *task;
-    bool may_sit = tp_may_sit(executor, wait->sleeper);
     int error = in_hook_of(executor) ? EDEADLK : EBUSY;
     if (inside_worker(executor))
         error = tp_scope_enter(wait->worker, executor, &wait->scope, true);
-    else if (may_sit && !(error = tp_sit(executor, true)))
+    else if (tp_may_sit(executor, wait->sleeper) && !(error = tp_sit(executor, true)))
         tp_wait_seated(wait);
-    if (!error)
-        run_call(wait);
-    else if (error == EBUSY)
-        queue_call(wait, may_sit);
-    else
-        wait->result = error;
+    if (!(wait->result = error)) run_call(wait);
+}
+
+void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+    tp_wait_for_inline_call(wait, executor, task);
+    if (wait->result == EBUSY) queue_call(wait, tp_may_sit(executor, wait->sleeper));
 }
 
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
@@ -102,8 +102,7 @@ int tp_run_inside(tpool_t *executor, tpool_fn fn, void *arg) {
 static int post_to_all(tpool_group_t *group, const tpool_task_t *task) {
     tpool_t *root = group->executor;
     tp_pool_lock(root->pool);
-    int error =
-        load_relaxed(inside_worker(root) ? &root->admission.cancelling : &root->admission.closing) ? ESHUTDOWN : 0;
+    int error = tp_refuses(root, inside_worker(root)) ? ESHUTDOWN : 0;
     list_each (node, &root->pool->thread.records) {
         struct worker *worker = container_of(node, struct worker, thread.record);
         enum state state = worker->state.now;

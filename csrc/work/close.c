@@ -11,11 +11,10 @@ static bool has_stopped(tpool_t *pool) { return pool->pool->idle.drained && tp_t
 static bool is_configured(tpool_t *pool) { return pool->pool->thread.unconfigured == 0; }
 static bool has_started(tpool_t *pool) { return pool->pool->thread.unstarted == 0; }
 
-static bool set_notice(struct wait *wait, bool armed) {
+static struct notices *list_for(const struct wait *wait) {
     tpool_t *executor = wait->executor;
-    if (wait->reached != is_idle) return tp_threads_notify(executor->pool, &wait->notice, armed);
-    if (is_view(executor)) return tp_view_notify_idle(executor, &wait->notice, armed);
-    return tp_notify_idle(executor->pool, &wait->notice, armed);
+    if (wait->reached != is_idle) return tp_threads_watchers(executor->pool);
+    return is_view(executor) ? tp_view_idle_waiters(executor) : tp_idle_waiters(executor->pool);
 }
 
 /* Idleness may be over again by the time that its waiter looks. */
@@ -32,15 +31,20 @@ static bool is_reached(struct wait *wait) {
 static bool enlist_in_pool(struct wait *wait) {
     struct pool *pool = wait->executor->pool;
     tp_pool_lock(pool);
-    bool enlisted = !wait->reached(wait->executor) && set_notice(wait, true);
+    bool enlisted = !wait->reached(wait->executor);
+    if (enlisted) notices_arm(list_for(wait), &wait->notice);
+    if (enlisted && wait->reached == is_idle && !is_view(wait->executor)) tp_await_idle(pool);
     tp_dispatch_unlock(pool);
     wait->woken = !enlisted;
+    if (enlisted && (wait->reached == is_idle || wait->reached == has_stopped))
+        wait->dependency = (struct dependency){ON_IDLENESS, tp_wait_failing(wait, FAILS_LAST),
+                                               .executor = wait->executor, .list = list_for(wait)};
     return enlisted;
 }
 
 static bool withdraw_from_pool(struct wait *wait) {
     tp_pool_lock(wait->executor->pool);
-    bool disarmed = set_notice(wait, false);
+    bool disarmed = notices_disarm(list_for(wait), &wait->notice);
     tp_pool_unlock(wait->executor->pool);
     return disarmed;
 }
@@ -131,7 +135,7 @@ static void cancel_queued(tpool_t *executor) {
 static void end_close(struct wait *wait) {
     if (wait->result == ETIMEDOUT)
         cancel_queued(wait->executor);
-    else if (!is_view(wait->executor))
+    else if (!wait->result && !is_view(wait->executor))
         tp_threads_join(wait->executor->pool);
 }
 

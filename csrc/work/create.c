@@ -163,6 +163,7 @@ int tpool_resize(tpool_t *executor, int n) {
     tp_pool_lock(pool);
     error = load_relaxed(&executor->admission.closing) ? ESHUTDOWN : 0;
     if (!error) tp_set_limit(executor, n);
+    tp_admission_resize(executor);
     if (is_view(executor)) tp_view_review(executor);
     if (executor->kind == KIND_IN_FLIGHT) tp_cycles_search_soon(pool);
     tp_views_changed(pool);

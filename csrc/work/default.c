@@ -1,4 +1,5 @@
-/* The process's shared pool. */
+#include "default.h"
+
 #include "work.h"
 
 static struct {

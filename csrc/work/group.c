@@ -1,4 +1,4 @@
-/* Waiting for a group, and cancelling it. */
+/* Waiting for a group, adding to it and cancelling it. */
 #include "work.h"
 
 tpool_group_t *tpool_group_create(tpool_t *executor) {
@@ -136,15 +136,14 @@ static bool joins_line(const struct wait *wait) { return wait->worker && !is_lan
 static bool enlist_in_group(struct wait *wait) {
     struct pool *pool = wait->executor->pool;
     if (joins_line(wait)) tp_pool_lock(pool);
-    bool enlisted = tp_group_notify(wait->group, &wait->notice);
+    bool enlisted = tp_group_notify(wait->group, wait->event, &wait->notice);
     if (enlisted && joins_line(wait)) tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps);
     if (joins_line(wait)) tp_dispatch_unlock(pool);
     if (!enlisted || wait->group->purpose == GROUP_BROADCAST) return enlisted;
-    /* A call, which has something to do when it ends, never returns while its task runs. */
-    wait->dependency = (struct dependency){wait->group, NULL, NULL, &wait->notice,
-                                           wait->has_deadline ? NEVER_FAILS
-                                           : wait->then       ? FAILS_UNTIL_STARTED
-                                                              : MAY_FAIL};
+    bool is_call = wait->then && wait->event == GROUP_FINISHED; /* which never returns while its task runs */
+    wait->dependency = (struct dependency){wait->event == GROUP_BELOW_LIMIT ? ON_ANY_JOB : ON_ALL_JOBS,
+                                           tp_wait_failing(wait, is_call ? FAILS_UNTIL_STARTED : MAY_FAIL),
+                                           .group = wait->group, .executor = wait->executor};
     return true;
 }
 
@@ -164,14 +163,24 @@ static bool must_not_nest(const struct wait *wait) {
            tp_stack_is_low(wait->worker);
 }
 
+static void aim_at_group(struct wait *wait, tpool_group_t *group, enum group_event event,
+                         const struct awaitable *kind) {
+    tp_wait_aim(wait, kind, group->executor, NULL);
+    wait->group = group;
+    wait->event = event;
+    wait->helps = false;
+    /* A caller that waits its turn would spin on a holder's CPU. */
+    if (group->purpose != GROUP_TURN) wait->record = &group->executor->result_spin;
+}
+
+#define GROUP_AWAITABLE(name, is_over)                                                                                 \
+    { name, is_over, help_group, group_is_near, enlist_in_group, withdraw_from_group, .awake = leave_line }
+
 void tp_wait_for_group(struct wait *wait, tpool_group_t *group) {
-    static const struct awaitable jobs = {"a task",        group_is_over,       help_group, group_is_near,
-                                          enlist_in_group, withdraw_from_group, leave_line, false};
+    static const struct awaitable jobs = GROUP_AWAITABLE("a task", group_is_over);
     tpool_t *executor = group->executor;
     struct worker *inside = inside_worker(executor);
-    tp_wait_aim(wait, &jobs, executor, NULL);
-    wait->group = group;
-    if (group->purpose != GROUP_TURN) wait->record = &executor->result_spin; /* or it would take a holder's CPU */
+    aim_at_group(wait, group, GROUP_FINISHED, &jobs);
     if (inside)
         wait->helps = !(wait->may_give_up || must_not_nest(wait)) || tp_holds_slot_for(inside, executor, false);
     else
@@ -186,4 +195,72 @@ int tpool_group_wait(tpool_group_t *group) {
     struct wait wait = {.result = group ? check_handle(group->executor) : EINVAL};
     if (!wait.result) tp_wait_for_group(&wait, group);
     return tp_wait(&wait);
+}
+
+static bool is_signalled(struct wait *wait) { return tp_group_take_signal(wait->group) || group_is_over(wait); }
+
+void tp_wait_for_signal(struct wait *wait, tpool_group_t *group) {
+    static const struct awaitable signal = GROUP_AWAITABLE("the next result", is_signalled);
+    aim_at_group(wait, group, GROUP_SIGNALLED, &signal);
+}
+
+/* ---- Submitting ---- */
+
+static bool is_past_limit(struct wait *wait) {
+    tpool_group_t *group = wait->group;
+    if (load_relaxed(&group->limit) == 0)
+        wait->result = EDEADLK;
+    else
+        wait->result = group_is_at_limit(group) ? EBUSY : tp_try_submit(group->executor, group, &wait->task);
+    if (wait->result != EBUSY && wait->woken) tp_group_pass_turn(group);
+    return wait->result != EBUSY;
+}
+
+static void await_place(struct wait *wait);
+
+/* It may lack a place in the group and one in the queue by turns. */
+static void after_room(struct wait *wait) {
+    if (wait->result == EBUSY) await_place(wait);
+}
+
+static void after_place(struct wait *wait) {
+    if (wait->result != EAGAIN) return;
+    tp_wait_for_room(wait, wait->executor, wait->group, &wait->task);
+    wait->then = after_room;
+}
+
+/* A member may be waiting for what its submitter does next, so that runs one only under a slot that it holds. */
+static void await_place(struct wait *wait) {
+    static const struct awaitable place = GROUP_AWAITABLE("a place in a group", is_past_limit);
+    const struct worker *inside = inside_worker(wait->group->executor);
+    aim_at_group(wait, wait->group, GROUP_BELOW_LIMIT, &place);
+    wait->helps = inside && tp_holds_slot_for(inside, wait->executor, false);
+    wait->then = after_place;
+}
+
+void tp_wait_to_add(struct wait *wait, tpool_group_t *group, const tpool_task_t *task) {
+    wait->group = group;
+    wait->task = *task;
+    await_place(wait);
+}
+
+static TP_SLOW int add_when_possible(tpool_group_t *group, const tpool_task_t *task) {
+    struct wait wait = {0};
+    tp_wait_to_add(&wait, group, task);
+    return tp_wait(&wait);
+}
+
+int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
+    int error = group && task && task->fn ? tp_try_submit(group->executor, group, task) : EINVAL;
+    return likely(error != EAGAIN && error != EBUSY) ? error : add_when_possible(group, task);
+}
+
+int tpool_group_try_submit(tpool_group_t *group, const tpool_task_t *task) {
+    int error = group && task && task->fn ? tp_submit_or_refuse(group->executor, group, task) : EINVAL;
+    return error == EBUSY ? EAGAIN : error;
+}
+
+int tpool_group_set_limit(tpool_group_t *group, int n) {
+    int error = group ? check_handle(group->executor) : EINVAL;
+    return error ? error : tp_group_limit(group, n < 0 ? NO_GROUP_LIMIT : (uint32_t)n) ? 0 : EBUSY;
 }

@@ -54,66 +54,17 @@ static bool help_thief(struct wait *wait, struct work *work) {
     return false;
 }
 
-static bool holds_in_flight_slot(const struct worker *worker) {
-    const struct scope top = {worker->run.scopes, executor_of(worker), worker->run.ending, 0};
-    for (const struct scope *scope = &top; scope; scope = scope->outer)
-        if (tp_holds_slot_for(worker, scope->executor, false)) return true;
-    return false;
-}
-
-/* Had the half not been stolen, what it waits for would have run inline under the owner's slot. So the owner runs that.
- */
-static bool help_borrower(struct wait *wait, struct work *work) {
-    struct worker *worker = wait->worker;
-    struct pool *pool = worker->pool;
-    tp_pool_lock(pool);
-    tpool_group_t *group = tp_line_borrower(worker);
-    tpool_t *view = group ? tpool_retain(group->executor) : NULL;
-    tp_pool_unlock(pool);
-    bool entered = view && tp_scope_enter(worker, view, &wait->scope, false) == 0;
-    tpool_release(view);
-    if (!entered) return false;
-    tp_pool_lock(pool);
-    *work = (struct work){.kind = WORK_JOB, .group = tp_line_borrower(worker)};
-    bool claimed =
-        work->group && work->group->executor == view && tp_job_claim(work->group, false, worker, &work->entry);
-    tp_pool_unlock(pool);
-    if (claimed && tp_begin(worker, view, work)) return true;
-    tp_scope_leave(worker);
-    return false;
-}
-
-static bool help_half(struct wait *wait, struct work *work) {
-    bool was_recalled = wait->woken;
-    wait->woken = false;
-    return (was_recalled && help_borrower(wait, work)) || help_thief(wait, work);
-}
-
 static bool enlist_in_fork(struct wait *wait) {
-    struct worker *worker = wait->worker;
-    if (!tp_fork_notify(worker, newest_fork(worker), &wait->notice)) return false;
-    if (holds_in_flight_slot(worker)) {
-        tp_pool_lock(worker->pool);
-        tp_line_lend(worker, true);
-        tp_dispatch_unlock(worker->pool);
-    }
-    wait->dependency = (struct dependency){.fork = awaited_fork(wait)};
+    if (!tp_fork_notify(wait->worker, newest_fork(wait->worker), &wait->notice)) return false;
+    wait->dependency = (struct dependency){ON_FORK, NEVER_FAILS, .fork = awaited_fork(wait)};
     return true;
-}
-
-static void wake_from_fork(struct wait *wait) {
-    struct worker *worker = wait->worker;
-    if (!holds_in_flight_slot(worker)) return;
-    tp_pool_lock(worker->pool);
-    tp_line_lend(worker, false);
-    tp_pool_unlock(worker->pool);
 }
 
 static void forget_fork(struct wait *wait) { tp_fork_forget(wait->worker, newest_fork(wait->worker)); }
 
 void tp_wait_for_thief(struct wait *wait) {
-    static const struct awaitable half = {"the other half of a join", fork_is_done,           help_half, fork_is_near,
-                                          .enlist = enlist_in_fork,   .awake = wake_from_fork};
+    static const struct awaitable half = {"the other half of a join", fork_is_done, help_thief, fork_is_near,
+                                          .enlist = enlist_in_fork};
     tp_wait_aim(wait, &half, executor_of(tp_self), forget_fork);
     wait->helps = true;
     /* A thief that is about to finish would only be slowed by a look at its forks. */

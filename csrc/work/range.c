@@ -49,10 +49,15 @@ static int find_part(const tp_loop_t *loop, int part) {
 
 /* ---- The loop ---- */
 
+int tp_width_of(const tpool_t *executor) {
+    int width = INT32_MAX;
+    for (; executor; executor = executor->parent) width = TP_MIN(width, limit_of(executor));
+    return width;
+}
+
 int tp_parts_for(const tpool_t *executor) {
-    int parts = TP_MAX_PARTS;
-    for (; executor; executor = executor->parent) parts = TP_MIN(parts, limit_of(executor));
-    return parts;
+    int width = tp_width_of(executor);
+    return TP_MIN(width, TP_MAX_PARTS);
 }
 
 void tp_loop_init(tp_loop_t *loop, tp_part_t *parts, int part_count, size_t n, const tpool_loop_config_t *config) {

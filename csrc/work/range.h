@@ -53,7 +53,8 @@ enum tp_claim {
     TP_INVITE /* fork an invitation, and claim again in the join's first half */
 };
 
-/* How many parts a loop may have in executor. */
+/* How many tasks can run at once in executor, and so how many parts a loop may have there. */
+int tp_width_of(const tpool_t *executor);
 int tp_parts_for(const tpool_t *executor);
 
 /* config must be valid, and n above 0. */

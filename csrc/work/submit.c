@@ -20,16 +20,16 @@ struct batch {
 };
 
 /* inside is the submitter's worker, or NULL. position counts the entries that went the same way before. */
-static int make_entry(struct batch batch, size_t i, const struct worker *inside, uint64_t position,
+static int make_entry(struct batch batch, size_t i, const struct worker *inside, bool has_place, uint64_t position,
                       struct entry *entry) {
     int error = 0;
     if (batch.group)
-        error = tp_job_add(batch.group, &batch.tasks[i], inside, entry);
+        error = tp_job_add(batch.group, &batch.tasks[i], inside, has_place, entry);
     else if (batch.check_fns && unlikely(!batch.tasks[i].fn))
         error = EINVAL;
     else
         *entry = (struct entry){.task = batch.handles ? host_task(batch.handles[i]) : batch.tasks[i],
-                                .flags = inside ? 0 : ENTRY_OUTSIDE};
+                                .flags = has_place ? ENTRY_HAS_PLACE : 0};
     if (unlikely(position % SAMPLE_EVERY == 0) && !error) entry->flags |= (uintptr_t)tp_now() << ENTRY_TIME_SHIFT;
     return error;
 }
@@ -42,7 +42,7 @@ static int push_to_deque(struct worker *worker, struct batch batch, size_t *acce
     uint64_t position = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
     int error = 0;
     size_t n = 0;
-    for (struct entry entry; n < batch.n && !(error = make_entry(batch, n, worker, position + n, &entry)); n++)
+    for (struct entry entry; n < batch.n && !(error = make_entry(batch, n, worker, false, position + n, &entry)); n++)
         deque_stage(&permit->deque, ENTRY_WORDS, (int64_t)n, entry.words);
     tp_count_held(permit, COUNT_SPAWNED, n);
     deque_publish(&permit->deque, (int64_t)n);
@@ -72,16 +72,18 @@ static int push_to_queue(tpool_t *executor, const struct worker *inside, struct 
     int error = 0;
     lock(&queue->tail_lock);
     size_t room = inside ? batch.n : tp_room_for(executor, batch.n);
-    if (unlikely(load_relaxed(&executor->admission.closing)) && !(inside && tp_admits_inside(executor, inside))) {
+    if (tp_refuses(executor, inside)) {
         error = ESHUTDOWN;
     } else if (unlikely(!queue_fits(queue, room)) && !make_space(executor, room)) {
         error = ENOMEM;
     } else {
         uint64_t tail = load_relaxed(&queue->tail);
         uint64_t pushed = load_relaxed(&queue->pushed);
-        for (; n < room && !(error = make_entry(batch, n, inside, pushed + n, queue_slot(queue, tail + n))); n++)
+        bool has_place = !inside || has_no_queue(executor);
+        for (; n < room && !(error = make_entry(batch, n, inside, has_place, pushed + n, queue_slot(queue, tail + n)));
+             n++)
             tp_prefetch_write(queue_slot(queue, tail + n + PREFETCH_AHEAD));
-        if (!inside) tp_take_places(executor, n);
+        if (has_place) tp_take_places(executor, n);
         queue_publish(queue, n);
     }
     unlock(&queue->tail_lock);
@@ -109,6 +111,12 @@ TP_HOT TP_SLOW int tp_try_submit(tpool_t *executor, tpool_group_t *group, const 
     return push(executor, (struct batch){.tasks = task, .group = group, .n = 1}, &accepted);
 }
 
+int tp_submit_or_refuse(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
+    int error = tp_try_submit(executor, group, task);
+    if (unlikely(error == EAGAIN)) tp_count(NULL, executor, COUNT_REFUSED, 1);
+    return error;
+}
+
 TP_HOT int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted) {
     return push(executor, (struct batch){.handles = handles, .n = n}, accepted);
 }
@@ -121,18 +129,25 @@ static bool is_submitted(struct wait *wait) {
     return wait->result != EAGAIN;
 }
 
+static void count_as_waiting(struct wait *wait, bool waits) {
+    if (wait->is_counted != waits) tp_count(NULL, wait->executor, COUNT_WAITING, waits ? 1 : -1);
+    wait->is_counted = waits;
+}
+
+static void stop_waiting(struct wait *wait) { count_as_waiting(wait, false); }
+
 static bool enlist_for_room(struct wait *wait) {
     bool patient = !wait->was_patient && tp_notify_half_room(wait->executor, &wait->notice);
     wait->was_patient = true;
+    count_as_waiting(wait, true);
     wait->wake_at = patient ? tp_deadline(PATIENCE_NS) : 0;
     wait->record = patient && wait->executor->pool->cpus > 1 ? &wait->executor->room_spin : NULL;
     if (patient) return true;
     wait->notice.takes_place = true;
     if (tpool_notify_room(wait->executor, &wait->notice) != 0) return false;
-    /* Only a call, which has something to do next, may fail. */
-    wait->dependency = (struct dependency){.room_in = wait->executor,
-                                           .notice = &wait->notice,
-                                           .failing = wait->then && !wait->has_deadline ? MAY_FAIL : NEVER_FAILS};
+    /* A call or a group's submit has something to do next. */
+    wait->dependency = (struct dependency){ON_ROOM, tp_wait_failing(wait, wait->then ? MAY_FAIL : FAILS_LAST),
+                                           .executor = wait->executor};
     return true;
 }
 
@@ -141,42 +156,39 @@ static bool withdraw_from_room(struct wait *wait) {
 }
 
 void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
-    static const struct awaitable room = {"room in a queue", is_submitted, .enlist = enlist_for_room,
-                                          .withdraw = withdraw_from_room, .needs_executor = true};
+    static const struct awaitable room = {"room in a queue",         is_submitted,
+                                          .enlist = enlist_for_room, .withdraw = withdraw_from_room,
+                                          .end = stop_waiting,       .needs_executor = true};
     tp_wait_aim(wait, &room, executor, NULL);
     wait->group = group;
     wait->task = *task;
 }
 
-static TP_SLOW int submit_when_room(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task,
-                                    int64_t timeout_ns) {
+static TP_SLOW int submit_when_room(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns) {
     struct wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
-    tp_wait_for_room(&wait, executor, group, task);
+    tp_wait_for_room(&wait, executor, NULL, task);
     return tp_wait(&wait);
 }
 
-static int submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task, int64_t timeout_ns) {
+static int submit(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns) {
     if (unlikely(!executor || !task || !task->fn || timeout_ns < 0)) return EINVAL;
-    int error = tp_try_submit(executor, group, task);
-    return likely(error != EAGAIN) || timeout_ns == 0 ? error : submit_when_room(executor, group, task, timeout_ns);
+    if (timeout_ns == 0) return tp_submit_or_refuse(executor, NULL, task);
+    int error = tp_try_submit(executor, NULL, task);
+    return likely(error != EAGAIN) ? error : submit_when_room(executor, task, timeout_ns);
 }
 
 /* ---- The API ---- */
 
 int tpool_submit(tpool_t *executor, tpool_fn fn, void *arg) {
-    return submit(executor, NULL, &(tpool_task_t){fn, arg, NULL}, TPOOL_FOREVER);
+    return submit(executor, &(tpool_task_t){fn, arg, NULL}, TPOOL_FOREVER);
 }
 
 int tpool_try_submit(tpool_t *executor, tpool_fn fn, void *arg) {
-    return submit(executor, NULL, &(tpool_task_t){fn, arg, NULL}, 0);
+    return submit(executor, &(tpool_task_t){fn, arg, NULL}, 0);
 }
 
 int tpool_submit_timed(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns) {
-    return submit(executor, NULL, task, timeout_ns);
-}
-
-int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
-    return submit(group ? group->executor : NULL, group, task, TPOOL_FOREVER);
+    return submit(executor, task, timeout_ns);
 }
 
 TP_HOT int tpool_submit_batch(tpool_t *executor, const tpool_task_t *tasks, size_t n, size_t *accepted) {
@@ -185,7 +197,7 @@ TP_HOT int tpool_submit_batch(tpool_t *executor, const tpool_task_t *tasks, size
     for (size_t more; !error && done < n;) {
         error = push(executor, (struct batch){.tasks = tasks + done, .n = n - done, .check_fns = true}, &more);
         done += more;
-        if (error == EAGAIN && !(error = submit(executor, NULL, &tasks[done], TPOOL_FOREVER))) done++;
+        if (error == EAGAIN && !(error = submit(executor, &tasks[done], TPOOL_FOREVER))) done++;
     }
     if (accepted) *accepted = done;
     return error;

@@ -15,7 +15,7 @@ static tpool_t *add_view(tpool_t *parent, const tpool_view_config_t *config, boo
     view->kind = config->kind == TPOOL_LIMIT_RUNNING ? KIND_RUNNING : KIND_IN_FLIGHT;
     view->depth = parent->depth + 1;
     atomic_init(&view->handles, 1);
-    tp_admission_init(view, config->queue_size ? config->queue_size : parent->admission.queue_size);
+    tp_admission_init(view, config->queue_size);
     tp_line_init(view);
     if (tp_view_init(view, config->limit, config->priority, config->weight ? config->weight : 1)) return view;
     free(view);
@@ -24,8 +24,10 @@ static tpool_t *add_view(tpool_t *parent, const tpool_view_config_t *config, boo
 
 static bool is_valid_view(const tpool_view_config_t *config) {
     return (config->kind == TPOOL_LIMIT_RUNNING || config->kind == TPOOL_LIMIT_IN_FLIGHT) && config->limit > 0 &&
-           valid_queue_size(config->queue_size) && config->priority >= -TPOOL_MAX_PRIORITY &&
-           config->priority <= TPOOL_MAX_PRIORITY && config->weight >= 0 && config->weight <= TPOOL_MAX_WEIGHT;
+           (valid_queue_size(config->queue_size) ||
+            (config->queue_size == TPOOL_NO_QUEUE && config->kind == TPOOL_LIMIT_IN_FLIGHT)) &&
+           config->priority >= -TPOOL_MAX_PRIORITY && config->priority <= TPOOL_MAX_PRIORITY && config->weight >= 0 &&
+           config->weight <= TPOOL_MAX_WEIGHT;
 }
 
 tpool_t *tpool_view_create_sized(tpool_t *parent, const tpool_view_config_t *given, size_t size) {
@@ -38,7 +40,7 @@ tpool_t *tpool_view_create_sized(tpool_t *parent, const tpool_view_config_t *giv
         return fail(EINVAL);
     const struct worker *inside = inside_worker(parent);
     tp_pool_lock(pool);
-    bool refused = load_relaxed(&parent->admission.closing) && !(inside && tp_admits_inside(parent, inside));
+    bool refused = tp_refuses(parent, inside);
     tpool_t *view = refused ? NULL : add_view(parent, &config, false);
     if (view) tpool_retain(&pool->root);
     tp_pool_unlock(pool);

@@ -44,16 +44,18 @@ static void await_executor(struct wait *wait, bool awaits) {
     tp_dispatch_unlock(pool);
 }
 
-static bool may_be_in_cycle(const struct wait *wait) {
-    return wait->worker && (wait->dependency.notice || wait->dependency.fork);
+enum failing tp_wait_failing(const struct wait *wait, enum failing otherwise) {
+    return wait->deadline || wait->has_deadline ? HAS_DEADLINE : otherwise;
 }
 
+static bool may_be_in_cycle(const struct wait *wait) { return wait->worker && wait->dependency.kind; }
+
 static void get_up(struct wait *wait, bool woken) {
-    wait->in_cycle = may_be_in_cycle(wait) && tp_cycle_leave(wait->worker);
+    wait->verdict = may_be_in_cycle(wait) ? tp_cycle_leave(wait->worker) : NO_VERDICT;
     wait->dependency = (struct dependency){0};
     latch_close(latch_of(wait));
     wait->parked = false;
-    wait->woken = woken;
+    wait->woken = woken && !wait->verdict;
     if (wait->worker) tp_unsuspend(wait->worker, woken);
     await_executor(wait, false);
     if (wait->kind->awake) wait->kind->awake(wait);
@@ -75,6 +77,8 @@ static void sleep_once(struct wait *wait, struct spin *spin) {
         return;
     }
     await_executor(wait, true);
+    wait->dependency.notice = &wait->notice;
+    wait->dependency.runs_inline = wait->helps && wait->kind->help;
     if (may_be_in_cycle(wait)) tp_cycle_enter(worker, wait->dependency);
     /* What cannot be watched without getting in its way is watched through the latch. */
     if (!worker && !wait->kind->is_near && (spin->record = wait->record)) {
@@ -100,10 +104,29 @@ static bool may_spin(struct wait *wait) {
            !(wait->worker && load_relaxed(&wait->worker->pool->dispatch.yield_wanted)) && wait->kind->is_near(wait);
 }
 
+/* Begins the job that the waiter has been told to lend its slot to. */
+static TP_SLOW bool lend_slot(struct wait *wait, struct work *work) {
+    struct worker *worker = wait->worker;
+    wait->verdict = NO_VERDICT;
+    tpool_group_t *group = tp_borrower_lock(worker);
+    tpool_t *view = group ? tpool_retain(group->executor) : NULL;
+    tp_borrower_unlock();
+    bool entered = view && tp_scope_enter(worker, view, &wait->scope, false) == 0;
+    tpool_release(view);
+    if (!entered) return false;
+    *work = (struct work){.kind = WORK_JOB, .group = tp_borrower_lock(worker)};
+    bool claimed = work->group && tp_job_claim(work->group, false, worker, &work->entry);
+    tp_borrower_unlock();
+    if (claimed && tp_begin(worker, view, work)) return true;
+    tp_scope_leave(worker);
+    return false;
+}
+
 static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
     struct spin spin = {.record = wait->worker ? &wait->worker->wait.spin : wait->record};
     for (struct work work; !wait->kind->is_over(wait);) {
-        if (wait->helps && wait->kind->help && wait->kind->help(wait, &work)) {
+        if ((unlikely(wait->verdict == MUST_LEND) && lend_slot(wait, &work)) ||
+            (wait->helps && wait->kind->help && wait->kind->help(wait, &work))) {
             *task = work.entry.task;
             return TP_RUN;
         }
@@ -111,7 +134,7 @@ static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
             stand_up(wait);
             continue;
         }
-        if (wait->interrupted || wait->in_cycle || (wait->deadline && tp_now() >= wait->deadline))
+        if (wait->interrupted || wait->verdict == MUST_FAIL || (wait->deadline && tp_now() >= wait->deadline))
             return TP_INTERRUPTED;
         if (!may_spin(wait) || !spin_pause(&spin, 2)) sleep_once(wait, &spin);
         if (wait->parked) return TP_PARK;
@@ -139,9 +162,10 @@ tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task) {
         if (next == TP_RUN) return (tp_step_t){TP_RUN, 0, (uintptr_t)task->arg};
         if (next == TP_PARK)
             return (tp_step_t){TP_PARK, 0, wait->wake_at ? (uintptr_t)TP_MAX(wait->wake_at - tp_now(), 1) : INT64_MAX};
+        if (wait->kind->end) wait->kind->end(wait);
         wait->kind = NULL;
-        if (next == TP_INTERRUPTED) wait->result = wait->in_cycle ? EDEADLK : ETIMEDOUT;
-        wait->in_cycle = false;
+        if (next == TP_INTERRUPTED) wait->result = wait->verdict == MUST_FAIL ? EDEADLK : ETIMEDOUT;
+        wait->verdict = NO_VERDICT;
         if (wait->then) wait->then(wait);
     }
     return (tp_step_t){wait->result == ETIMEDOUT ? TP_INTERRUPTED : TP_DONE, wait->result, 0};

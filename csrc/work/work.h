@@ -18,6 +18,7 @@ struct awaitable {
     bool (*enlist)(struct wait *wait);                  /* arms wait->notice; false to look again instead */
     bool (*withdraw)(struct wait *wait);                /* false if the notice has fired or is about to */
     void (*awake)(struct wait *wait);                   /* after each enlist that succeeded */
+    void (*end)(struct wait *wait);                     /* once it is over or interrupted */
     bool needs_executor;                                /* it ends only as the executor's queued tasks start */
 };
 
@@ -36,6 +37,7 @@ struct wait {
     void (*then)(struct wait *wait);
     tpool_t *executor;
     tpool_group_t *group;
+    enum group_event event;
     tpool_task_t task, call; /* to submit; and to run inline, which may take a submit */
     bool (*reached)(tpool_t *executor);
     struct spin_record *record; /* if it is to spin before it sleeps */
@@ -47,7 +49,8 @@ struct wait {
     struct dependency dependency; /* set by enlist, if the wait could be part of a cycle */
     struct awaited awaited;       /* if it is a task that waits on an executor as a whole */
     bool seated;                  /* that is a seat, which it has taken for this wait */
-    bool helps, running, parked, in_cycle, woken, interrupted, was_patient, was_deadlocked;
+    enum verdict verdict;         /* of the search for cycles, on its last sleep */
+    bool helps, running, parked, woken, interrupted, was_patient, was_deadlocked, is_counted;
     tpool_notice_t notice;
     struct latch latch; /* unless it has a worker's */
     union {
@@ -66,6 +69,9 @@ int tp_wait(struct wait *wait);
 
 void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct wait *));
 
+/* How a wait fails in a cycle: not at all if it has a deadline. */
+enum failing tp_wait_failing(const struct wait *wait, enum failing otherwise);
+
 /* Notes that the waiter has just taken a seat. It leaves that as soon as it has nothing to run. */
 void tp_wait_seated(struct wait *wait);
 
@@ -74,6 +80,13 @@ void tp_wait_seated(struct wait *wait);
 /* Room for task, which it then submits: as a job, if group is not NULL. */
 void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
 void tp_wait_for_group(struct wait *wait, tpool_group_t *group);
+void tp_wait_for_signal(struct wait *wait, tpool_group_t *group);
+
+/* Room for task, and a place for it within the group's limit. */
+void tp_wait_to_add(struct wait *wait, tpool_group_t *group, const tpool_task_t *task);
+
+/* task, if the caller can run it inline now; else EBUSY. */
+void tp_wait_for_inline_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task);
 
 /* task, once or on each thread. An interruption cancels what has not started, and the wait goes on. */
 void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task);
@@ -91,8 +104,10 @@ void tp_wait_for_threads(struct wait *wait, tpool_t *pool, bool through_hooks);
 
 /* ---- Without waiting ---- */
 
-/* Each accepts what it can. EAGAIN: the queue is full. group may be NULL. */
+/* Each accepts what it can. EAGAIN: the queue is full; EBUSY: the group, which may be NULL, is at its limit.
+ * The second is for a submitter that will not wait, and counts the refusal. */
 int tp_try_submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
+int tp_submit_or_refuse(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
 int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted);
 
 /* Forks on worker->run.fork_executor, with room reserved. Taking the fork back fails if it was stolen. */
@@ -116,10 +131,6 @@ void tp_pool_set_host(struct pool *pool, const tp_driver_t *driver, uintptr_t ha
 
 /* Has them made, or adopts the calling thread. 0 or an errno value. */
 int tp_pool_start(struct pool *pool, bool adopt);
-
-/* Tells the default pool of the process's host, before that pool is made, and of how many threads can run its code. */
-void tp_default_set_host(const tp_driver_t *driver);
-void tp_default_set_cpus(int cpus);
 
 /* Copies a struct of any version, or NULL. false if it has a setting that this library does not know. */
 static inline bool read_sized(void *copy, size_t own_size, const void *given, size_t size) {

@@ -1,0 +1,331 @@
+//go:build cgo
+
+package tpool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/tpool/tpool/internal/race"
+)
+
+const windowPerPermit = 4
+
+// Stream returns fn of each item of in, computed in parallel on ex and yielded in input order. At most window
+// items are between being read and being yielded, so the input may be endless; 0 means four for each task
+// that ex can run at once. If fn mostly waits, in Blocking, make the window as large as the number of waits
+// that may overlap.
+//
+// The input and the body of the loop run on the consumer's goroutine, and results that are ready are yielded
+// before each read. In a task, and on an AnyThread pool, the consumer may call fn itself, but only for the
+// item that is next; a Goexit there ends the consumer too.
+//
+// The first error in input order is yielded last: fn's, a *PanicError, ErrGoexit, ErrClosed or ctx's. A later
+// item's error does not disturb the items before it. However the loop ends, it cancels the context that fn
+// got, starts no more items, and waits for those that run.
+func Stream[In, Out any](
+	ctx context.Context, ex Executor, in iter.Seq[In], window int, fn func(context.Context, In) (Out, error),
+) iter.Seq2[Out, error] {
+	if in == nil {
+		return Pipe(ctx, ex, nil, window, fn)
+	}
+	return Pipe(ctx, ex, func(yield func(In, error) bool) {
+		in(func(value In) bool { return yield(value, nil) })
+	}, window, fn)
+}
+
+// Pipe is [Stream] for an input that can fail, such as an earlier Stream or Pipe. An error of the input ends
+// it, and is yielded after the results of the items before. The stages of a pipeline may have different
+// executors and windows, and none runs further ahead of the next than its window.
+func Pipe[In, Out any](
+	ctx context.Context, ex Executor, in iter.Seq2[In, error], window int, fn func(context.Context, In) (Out, error),
+) iter.Seq2[Out, error] {
+	return func(yield func(Out, error) bool) {
+		e, err := coreOf(ctx, ex, in != nil && fn != nil, "in or fn")
+		if err = cmp.Or(checkRange("window", window, 0, math.MaxInt), err); err == nil {
+			s := &stream[In, Out]{ex: e, fn: fn, yield: yield}
+			err = s.run(ctx, in, window)
+		}
+		if err != nil {
+			yield(*new(Out), err)
+		}
+	}
+}
+
+// An item is one value on its way through a stream.
+type item[In, Out any] struct {
+	state atomic.Int32
+	in    In
+	out   Out
+	err   error
+	next  *item[In, Out] // in the consumer's lists
+}
+
+const (
+	itemUnfinished = iota
+	itemAwaited    // so whoever finishes it signals the group
+	itemFinished
+)
+
+// A stream is one run of a Pipe. Its items are not tasks themselves, for the consumer would pay for submitting
+// each. Instead, while any is unstarted there is one invitation: a job of the group that starts an item, after
+// it has submitted the next invitation. So the executor still decides when and where each item runs.
+type stream[In, Out any] struct {
+	ex         *executor
+	fn         func(context.Context, In) (Out, error)
+	ctx        context.Context // for fn
+	group      cGroup
+	invitation handle
+	failed     atomic.Bool // an item has, so no more are read
+
+	_         [64]byte
+	mu        sync.Mutex
+	unstarted []*item[In, Out]
+	invited   bool
+	// While the consumer runs the oldest items itself, workers keep out of its way by taking the newest.
+	newestFirst bool
+
+	_                    [64]byte // what follows is the consumer's
+	yield                func(Out, error) bool
+	oldest, newest, free *item[In, Out]
+	length               int
+	isWide, ctxHadEnded  bool
+	runOldest            func() error
+}
+
+// errLeft ends a stream whose consumer has left the loop.
+var errLeft = errors.New("tpool: the loop was left")
+
+// run returns the error that is still to be yielded.
+func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], window int) (err error) {
+	width := s.ex.cWidth()
+	if s.group = s.ex.cNewGroup(true); s.group == nil {
+		return errorOf(syscall.ENOMEM)
+	}
+	fnCtx, cancel := s.ex.withCancel(ctx)
+	s.ctx, s.isWide = fnCtx, width > 1
+	s.runOldest = func() error {
+		if s.take(s.oldest, s.isWide) {
+			s.runItem(s.oldest)
+		}
+		return nil
+	}
+	s.invitation = tasks.Put(invitation[In, Out]{s})
+	err = errLeft // in case of a panic or a Goexit
+	defer func() {
+		cancel(nil)
+		err = s.stop(err)
+	}()
+	return s.yieldAll(ctx, in, cmp.Or(window, windowPerPermit*width))
+}
+
+func (s *stream[In, Out]) yieldAll(ctx context.Context, in iter.Seq2[In, error], window int) error {
+	inputErr, err := s.read(ctx, in, window)
+	for err == nil && s.oldest != nil {
+		err = s.yieldOldest(ctx)
+	}
+	if err == nil && inputErr == nil && s.ctxHadEnded {
+		return ctx.Err()
+	}
+	return cmp.Or(err, inputErr)
+}
+
+// read returns why it read no further, which comes after the items in the window; or what ends the stream now.
+func (s *stream[In, Out]) read(ctx context.Context, in iter.Seq2[In, error], window int) (inputErr, err error) {
+	count := 0
+	for value, readErr := range in {
+		// One invitation leads to the next from inside, so an endless stream could keep a Close waiting for ever.
+		if count++; count%window == 0 && s.ex.cIsRefused() {
+			return ErrClosed, nil
+		}
+		if inputErr = cmp.Or(readErr, ctx.Err()); inputErr != nil {
+			return inputErr, nil
+		}
+		if inputErr = s.add(ctx, value); inputErr != nil {
+			return inputErr, nil
+		}
+		for s.oldest != nil && (s.length == window || s.oldest.state.Load() == itemFinished || s.failed.Load()) {
+			if err := s.yieldOldest(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err(), nil
+		}
+	}
+	return nil, nil
+}
+
+func (s *stream[In, Out]) add(ctx context.Context, value In) error {
+	it := s.free
+	if it == nil {
+		it = new(item[In, Out])
+	}
+	s.free, it.next, it.in = it.next, nil, value
+	if s.length++; s.oldest == nil {
+		s.oldest = it
+	} else {
+		s.newest.next = it
+	}
+	s.newest = it
+	s.mu.Lock()
+	s.unstarted = append(s.unstarted, it)
+	return s.inviteUnlock(ctx)
+}
+
+// inviteUnlock submits an invitation, if one is needed.
+func (s *stream[In, Out]) inviteUnlock(ctx context.Context) error {
+	needed := !s.invited && len(s.unstarted) > 0
+	s.invited = s.invited || needed
+	s.mu.Unlock()
+	if !needed {
+		return nil
+	}
+	err := s.ex.submit(ctx, s.group, s.invitation, true)
+	if err != nil {
+		s.abandonUnstarted(err)
+	}
+	return err
+}
+
+// abandonUnstarted fails the items that a refused or cancelled invitation was for.
+func (s *stream[In, Out]) abandonUnstarted(err error) {
+	s.mu.Lock()
+	abandoned := s.unstarted
+	s.unstarted, s.invited = nil, false
+	s.mu.Unlock()
+	for _, it := range abandoned {
+		s.finishItem(it, err)
+	}
+}
+
+// take starts the oldest item for the consumer, unless a worker has.
+func (s *stream[In, Out]) take(oldest *item[In, Out], newestFirst bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.newestFirst = newestFirst
+	taken := len(s.unstarted) > 0 && s.unstarted[0] == oldest
+	if taken {
+		s.unstarted = s.unstarted[1:]
+	}
+	return taken
+}
+
+func (s *stream[In, Out]) yieldOldest(ctx context.Context) error {
+	it := s.oldest
+	if err := s.await(ctx, it); err != nil {
+		return err
+	}
+	out, err := it.out, it.err
+	s.oldest, s.length = it.next, s.length-1
+	*it = item[In, Out]{next: s.free}
+	s.free, s.ctxHadEnded = it, ctx.Err() != nil
+	if err == nil && !s.yield(out, nil) {
+		return errLeft
+	}
+	return waitersError(ctx, err)
+}
+
+// await runs no item but the oldest: a later one may be waiting for the consumer to leave the loop.
+func (s *stream[In, Out]) await(ctx context.Context, oldest *item[In, Out]) error {
+	if oldest.state.Load() == itemFinished {
+		return nil
+	}
+	if err := s.ex.call(ctx, targetInlineCall, s.runOldest); errors.Is(err, ErrInit) {
+		return err
+	} else if err != nil {
+		s.take(nil, false)
+	}
+	oldest.state.CompareAndSwap(itemUnfinished, itemAwaited)
+	for oldest.state.Load() != itemFinished {
+		err := s.ex.await(ctx, request{target: targetSignal, group: s.group, hasDeadline: hasDeadline(ctx)})
+		if errors.Is(err, ErrDeadlock) {
+			return err
+		}
+		if ctx.Err() != nil {
+			if s.take(oldest, false) {
+				return ctx.Err()
+			}
+			ctx = context.Background()
+		}
+	}
+	return nil
+}
+
+func (s *stream[In, Out]) runItem(it *item[In, Out]) {
+	err := ErrGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicError(value)
+		}
+		s.finishItem(it, err)
+	}()
+	if s.ctx.Err() != nil {
+		err = errNotStarted
+	} else {
+		it.out, err = s.fn(s.ctx, it.in)
+	}
+}
+
+func (s *stream[In, Out]) finishItem(it *item[In, Out], err error) {
+	if it.err = err; err != nil {
+		s.failed.Store(true)
+	}
+	if it.state.Swap(itemFinished) == itemAwaited {
+		cSignalGroup(s.group)
+	}
+}
+
+// stop waits for the items that run, and returns err with their panics. If nobody is to get those, it reports them.
+func (s *stream[In, Out]) stop(err error) error {
+	s.ex.cCancelGroup(s.group)
+	waitErr := s.ex.await(context.Background(), request{target: targetGroup, group: s.group})
+	if errors.Is(waitErr, ErrDeadlock) || errors.Is(waitErr, ErrInit) {
+		go func() { _ = s.stop(errLeft) }() // a goroutine is in no cycle, nor in initialization
+		return cmp.Or(err, waitErr)
+	}
+	race.Acquire(s)
+	cDropGroup(s.group)
+	tasks.Take(s.invitation)
+	all := failures{err}
+	for it := s.oldest; it != nil; it = it.next {
+		all.add(it.err)
+	}
+	if err == errLeft { //nolint:errorlint // never wrapped
+		s.ex.threads.reportUnheard(panicsIn(all.err()))
+		return nil
+	}
+	return all.err()
+}
+
+// An invitation is the task of all of a stream's jobs.
+type invitation[In, Out any] struct{ *stream[In, Out] }
+
+func (s invitation[In, Out]) run() error {
+	s.mu.Lock()
+	var it *item[In, Out]
+	if last := len(s.unstarted) - 1; last >= 0 && s.newestFirst {
+		it, s.unstarted = s.unstarted[last], s.unstarted[:last]
+	} else if last >= 0 {
+		it, s.unstarted = s.unstarted[0], s.unstarted[1:]
+	}
+	s.invited = false
+	_ = s.inviteUnlock(context.Background()) // the items have the error
+	if it == nil {
+		return nil
+	}
+	return s.ex.runLabelled(s.ctx, func() error { s.runItem(it); return nil })
+}
+
+func (s invitation[In, Out]) finish(_ handle, err error) {
+	if err == errNotStarted { //nolint:errorlint // never wrapped
+		s.abandonUnstarted(err)
+	}
+	race.ReleaseMerge(s.stream)
+}
