@@ -22,6 +22,7 @@ type PanicError struct {
 	Stack []byte // of the task, at the panic
 }
 
+// Error has the panic's value, but not its stack.
 func (p *PanicError) Error() string { return fmt.Sprintf("tpool: task panicked: %v", p.Value) }
 
 // Unwrap returns the panic's value if that is an error.

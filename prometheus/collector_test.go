@@ -47,7 +47,7 @@ func TestEachFigureHasItsMetric(t *testing.T) {
 	stats := tpool.Stats{
 		Threads: 1, Running: 2, Blocked: 3, Returning: 4, Queued: 5,
 		Completed: 6, Cancelled: 7, Steals: 8, Transfers: 9, Overdrafts: 10, ThreadCapHits: 11,
-		Limit: 13, Busy: 14500 * time.Millisecond,
+		Limit: 13, Busy: 14500 * time.Millisecond, Asleep: 15 * time.Second, Waiting: 16, Refused: 17, Panicked: 18,
 	}
 	stats.QueueWait.Buckets[0], stats.QueueWait.Buckets[2], stats.QueueWait.Buckets[23] = 1, 2, 4
 	stats.QueueWait.Sum = 40500 * time.Millisecond
@@ -69,6 +69,10 @@ func TestEachFigureHasItsMetric(t *testing.T) {
 		`thread_cap_hits_total{executor="x"} 11`,
 		`limit{executor="x"} 13`,
 		`busy_seconds_total{executor="x"} 14.5`,
+		`asleep_seconds_total{executor="x"} 15`,
+		`waiting_submitters{executor="x"} 16`,
+		`refused_tasks_total{executor="x"} 17`,
+		`panics_total{executor="x"} 18`,
 		`queue_wait_seconds_bucket{executor="x",le="2e-06"} 1`,
 		`queue_wait_seconds_bucket{executor="x",le="4e-06"} 3`,
 		`queue_wait_seconds_bucket{executor="x",le="4.194304"} 3`,

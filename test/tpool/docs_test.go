@@ -2,6 +2,7 @@ package tpool_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -33,4 +34,14 @@ func TestDocSamplesAreCompiled(t *testing.T) {
 		}
 	}
 	assert.Positive(t, samples)
+}
+
+func TestEveryMethodShowsItsComment(t *testing.T) {
+	reference, err := exec.CommandContext(t.Context(), "go", "doc", "-all", "../..").Output()
+	require.NoError(t, err)
+	methods := regexp.MustCompile(`(?m)^func \(.*\n(    \S)?`).FindAllStringSubmatch(string(reference), -1)
+	require.Greater(t, len(methods), 45)
+	for _, method := range methods {
+		assert.NotEmpty(t, method[1], method[0])
+	}
 }
