@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
-	"syscall"
 
-	"github.com/tpool/tpool/internal/table"
+	"github.com/tpool/tpool/internal/goruntime"
 )
 
 // A Bag is an unordered collection for reusing costly things. Unlike a [sync.Pool] it never drops
@@ -20,111 +18,108 @@ import (
 // hold them up while they run.
 //
 // A Bag must come from [NewBag]. It needs no closing: once dropped, it is collected with its items.
-// Its methods panic if C has no memory for them.
 type Bag[T any] struct {
-	core cBag
+	// One for each P, so that goroutines which take back what they added share no line. The bag is not
+	// C's, as two calls to C would cost more than all the rest. A call that needs several locks them in order.
+	shards []shard[T]
+}
 
-	// The bag's own: a process-wide table would keep it for ever once an item pointed back at it.
-	items table.Table[T]
-
-	// Peek and Snapshot read items whose handles stay in the core, where others may take them.
-	// They set looking, under lookMu, and a taker that sees it waits before it ends a handle.
-	lookMu  sync.Mutex
-	looking atomic.Bool
+type shard[T any] struct {
+	sync.Mutex
+	items []T
+	_     [96]byte // to a pair of lines of its own
 }
 
 // NewBag returns an empty bag.
-func NewBag[T any]() *Bag[T] {
-	core, result := cNewBag()
-	mustSucceed("NewBag", result)
-	b := &Bag[T]{core: core}
-	runtime.AddCleanup(b, cBag.destroy, b.core)
-	return b
+func NewBag[T any]() *Bag[T] { return &Bag[T]{make([]shard[T], runtime.GOMAXPROCS(0))} }
+
+func (b *Bag[T]) own(op string) *shard[T] {
+	p := goruntime.Pin()
+	goruntime.Unpin()
+	if p >= len(b.shards) {
+		b.mustBeMade(op)
+		p %= len(b.shards)
+	}
+	return &b.shards[p]
+}
+
+func (b *Bag[T]) mustBeMade(op string) {
+	if b.shards == nil {
+		panic(fmt.Errorf("tpool: %s: the Bag was not made by NewBag", op))
+	}
 }
 
 // Add puts item in the bag. An item added twice is in it twice.
 func (b *Bag[T]) Add(item T) {
-	mustSucceed("Bag.Add", b.core.add(b.items.Put(item)))
-	runtime.KeepAlive(b)
+	s := b.own("Bag.Add")
+	s.Lock()
+	s.items = append(s.items, item)
+	s.Unlock()
 }
 
-// Take removes an item and returns it, preferring the newest that the calling thread added.
+// Take removes an item and returns it, preferring the newest that was added on the caller's CPU.
 // It reports false only if the bag was empty at some instant during the call.
-func (b *Bag[T]) Take() (item T, ok bool) {
-	h := b.core.get(true)
-	if h == 0 {
-		runtime.KeepAlive(b)
-		return item, false
-	}
-	b.awaitLook()
-	return b.items.Take(h), true
-}
+func (b *Bag[T]) Take() (item T, ok bool) { return b.get(true) }
 
 // Peek is like [Bag.Take] but leaves the item in the bag, where another goroutine may take it at
 // any time.
-func (b *Bag[T]) Peek() (item T, ok bool) {
-	b.beginLook()
-	defer b.endLook()
-	h := b.core.get(false)
-	if h == 0 {
+func (b *Bag[T]) Peek() (item T, ok bool) { return b.get(false) }
+
+func (b *Bag[T]) get(takes bool) (item T, ok bool) {
+	own := b.own("Bag.Take or Peek")
+	own.Lock()
+	item, ok = own.newest(takes)
+	own.Unlock()
+	// The empty shards stay locked, or an item could be added behind the search while the one ahead is taken.
+	locked := 0
+	for ; !ok && locked < len(b.shards); locked++ {
+		b.shards[locked].Lock()
+		item, ok = b.shards[locked].newest(takes)
+	}
+	for i := range locked {
+		b.shards[i].Unlock()
+	}
+	return item, ok
+}
+
+func (s *shard[T]) newest(takes bool) (item T, ok bool) {
+	const keptCapacity = 4096
+	last := len(s.items) - 1
+	if last < 0 {
 		return item, false
 	}
-	return b.items.Get(h), true
+	if item = s.items[last]; takes {
+		s.items[last], s.items = *new(T), s.items[:last]
+		if last == 0 && cap(s.items) > keptCapacity {
+			s.items = nil
+		}
+	}
+	return item, true
+}
+
+// atOnce visits each shard, at one instant.
+func (b *Bag[T]) atOnce(visit func(*shard[T])) {
+	for i := range b.shards {
+		b.shards[i].Lock()
+	}
+	for i := range b.shards {
+		visit(&b.shards[i])
+		b.shards[i].Unlock()
+	}
 }
 
 // Len returns the number of items.
-func (b *Bag[T]) Len() int {
-	defer runtime.KeepAlive(b)
-	return b.core.count()
+func (b *Bag[T]) Len() (n int) {
+	b.atOnce(func(s *shard[T]) { n += len(s.items) })
+	return n
 }
 
 // Snapshot returns the items in a new slice, in no particular order.
 func (b *Bag[T]) Snapshot() []T {
-	b.beginLook()
-	defer b.endLook()
-	handles, result := b.core.getAll(false)
-	mustSucceed("Bag.Snapshot", result)
-	items := make([]T, len(handles))
-	for i, h := range handles {
-		items[i] = b.items.Get(h)
-	}
+	items := []T{}
+	b.atOnce(func(s *shard[T]) { items = append(items, s.items...) })
 	return items
 }
 
 // Clear removes every item.
-func (b *Bag[T]) Clear() {
-	handles, result := b.core.getAll(true)
-	mustSucceed("Bag.Clear", result)
-	b.awaitLook()
-	for _, h := range handles {
-		b.items.Take(h)
-	}
-}
-
-func (b *Bag[T]) beginLook() {
-	b.lookMu.Lock()
-	b.looking.Store(true)
-}
-
-func (b *Bag[T]) endLook() {
-	b.looking.Store(false)
-	b.lookMu.Unlock()
-}
-
-// awaitLook waits for a Peek or Snapshot that may have seen a handle that the caller has since
-// removed from the core.
-func (b *Bag[T]) awaitLook() {
-	if b.looking.Load() {
-		b.lookMu.Lock()
-		defer b.lookMu.Unlock()
-	}
-}
-
-// mustSucceed panics on an error from C. Like append, a Bag has no way to report that memory ran out.
-func mustSucceed(op string, result syscall.Errno) {
-	if result == syscall.EINVAL {
-		panic(fmt.Errorf("tpool: %s: the Bag was not made by NewBag", op))
-	} else if result != 0 {
-		panic(fmt.Errorf("tpool: %s: %w", op, result))
-	}
-}
+func (b *Bag[T]) Clear() { b.atOnce(func(s *shard[T]) { s.items = nil }) }

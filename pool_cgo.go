@@ -38,7 +38,7 @@ import (
 	"github.com/tpool/tpool/internal/race"
 )
 
-// Only this file and bag_cgo.go cross to C, and they decide nothing; csrc/host/seam.h documents the calls.
+// Only this file crosses to C, and it decides nothing; csrc/host/seam.h documents the calls.
 // Each crossing is hidden from the race detector (see internal/race).
 
 type (

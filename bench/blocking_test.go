@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/bench/internal/native"
 )
 
 func BenchmarkBlockingEmpty(b *testing.B) {
@@ -57,7 +58,7 @@ func goroutine(fn func()) { go fn() }
 
 // mix times count jobs that compute, sleep and compute again, on two CPUs. x-floor is their time over that
 // of the computing alone.
-func mix(b *testing.B, m mixer, count, rounds int) {
+func mix(b *testing.B, m mixer, count, rounds int, sleep func(time.Duration)) {
 	setProcs(b, mixPermits)
 	floor := spinTime(rounds) * time.Duration(2*count) / mixPermits
 	var running, computed atomic.Int64
@@ -75,7 +76,7 @@ func mix(b *testing.B, m mixer, count, rounds int) {
 	var unfinished sync.WaitGroup
 	job := func() {
 		m.compute(compute)
-		m.block(func() { time.Sleep(2 * time.Millisecond) })
+		m.block(func() { sleep(2 * time.Millisecond) })
 		m.compute(compute)
 		unfinished.Done()
 	}
@@ -93,12 +94,15 @@ func mix(b *testing.B, m mixer, count, rounds int) {
 }
 
 // Each job is a task, which sleeps in a blocking section.
-func BenchmarkBlockingMix(b *testing.B) {
+func BenchmarkBlockingMix(b *testing.B)    { blockingMix(b, time.Sleep) }
+func BenchmarkBlockingMixInC(b *testing.B) { blockingMix(b, native.Sleep) }
+
+// Plain goroutines are no peer, as they hold no cap.
+func blockingMix(b *testing.B, sleep func(time.Duration)) {
 	compare(b, ours(func(b *testing.B, kind poolKind) mixer {
 		p := closing(b, kind(tpool.Config{Parallelism: mixPermits}))
 		return mixer{func(fn func()) { must(p.Go(fn)) }, call, tpool.Blocking}
 	}, []impl[mixer]{
-		{"goroutines", stateless(mixer{goroutine, call, call})},
 		{"semaphore", func(*testing.B) mixer {
 			held := make(chan struct{}, mixPermits)
 			return mixer{
@@ -107,7 +111,7 @@ func BenchmarkBlockingMix(b *testing.B) {
 				block:   func(wait func()) { <-held; wait(); held <- struct{}{} },
 			}
 		}},
-	}...), func(b *testing.B, m mixer) { mix(b, m, 4000, 100*microsecond) })
+	}...), func(b *testing.B, m mixer) { mix(b, m, 4000, 100*microsecond, sleep) })
 }
 
 // Each job is a goroutine, which computes in Do and sleeps outside it. The larger crowd computes less, to
@@ -117,7 +121,7 @@ func BenchmarkDoSleepDo(b *testing.B) {
 		b.Run(fmt.Sprintf("goroutines=%d/task=%dus", shape.goroutines, shape.micros), func(b *testing.B) {
 			compare(b, limiters(mixPermits), func(b *testing.B, do doer) {
 				compute := func(fn func()) { must(do(newTask(fn).fallible)) }
-				mix(b, mixer{goroutine, compute, call}, shape.goroutines, shape.micros*microsecond)
+				mix(b, mixer{goroutine, compute, call}, shape.goroutines, shape.micros*microsecond, time.Sleep)
 			})
 		})
 	}

@@ -55,7 +55,11 @@ func repeat(b *testing.B, op func()) {
 // sampled shares b.N calls of op among callers and reports their latency. With a gap before each call,
 // ns/op is the mean latency.
 func sampled(b *testing.B, callers int, gap time.Duration, op func()) {
-	stride := 8 // reading the clock at every call would be a good part of a fast one
+	sampledByNumber(b, callers, gap, func(int) { op() })
+}
+
+func sampledByNumber(b *testing.B, callers int, gap time.Duration, op func(number int)) {
+	stride := 7 // reading the clock at every call would be a good part of a fast one
 	if gap > 0 {
 		stride = 1
 	}
@@ -64,12 +68,12 @@ func sampled(b *testing.B, callers int, gap time.Duration, op func()) {
 		share(b.N, callers, func(lo, hi int) {
 			for i := lo; i < hi; i++ {
 				if i%stride != 0 {
-					op()
+					op(i)
 					continue
 				}
 				time.Sleep(gap)
 				start := time.Now()
-				op()
+				op(i)
 				latencies[i/stride] = time.Since(start)
 			}
 		})

@@ -1,95 +1,128 @@
 package bench
 
 import (
+	"fmt"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/bench/internal/native"
 )
 
-// A lane runs calls on one OS thread.
+// A lane runs calls on OS threads of its own.
 type lane struct {
 	call  func(func() error) error
 	close func() error
 }
 
-var lanes = []impl[lane]{
-	{"tpool", func(*testing.B) lane {
-		l := value(tpool.NewLane(tpool.LaneConfig{}))
-		return lane{func(fn func() error) error { return l.Do(ctx, fn) }, l.Close}
-	}},
-	{"LockOSThread", func(*testing.B) lane {
-		// Both are unbuffered, so the only caller that waits for a result is the one being served.
-		calls, results := make(chan func() error), make(chan error)
-		go func() {
+// lockedGoroutines is what one writes by hand: goroutines that are locked to their threads, behind a buffered channel.
+func lockedGoroutines(n int) lane {
+	type call struct {
+		fn     func() error
+		result chan error
+	}
+	calls := make(chan call, 256)
+	results := sync.Pool{New: func() any { return make(chan error, 1) }}
+	var wg sync.WaitGroup
+	for range n {
+		wg.Go(func() {
 			runtime.LockOSThread() // for good: the thread ends with the goroutine, as a lane's does
-			for fn := range calls {
-				results <- fn()
+			for c := range calls {
+				c.result <- c.fn()
 			}
-			close(results)
-		}()
-		return lane{
-			call:  func(fn func() error) error { calls <- fn; return <-results },
-			close: func() error { close(calls); return <-results },
-		}
-	}},
+		})
+	}
+	return lane{
+		call: func(fn func() error) error {
+			result := results.Get().(chan error)
+			defer results.Put(result)
+			calls <- call{fn, result}
+			return <-result
+		},
+		close: func() error { close(calls); wg.Wait(); return nil },
+	}
 }
 
-func callLane(b *testing.B, l lane, callers int, gap time.Duration) {
+func laneOf(ex tpool.Executor) lane {
+	return lane{func(fn func() error) error { return ex.Do(ctx, fn) }, ex.Close}
+}
+
+var lanes = []impl[lane]{
+	{"tpool", func(*testing.B) lane { return laneOf(value(tpool.NewLane(tpool.LaneConfig{}))) }},
+	{"LockOSThread", func(*testing.B) lane { return lockedGoroutines(1) }},
+}
+
+// callLanes has each caller go round the lanes. An operation is a call with a brief cgo call in it, which
+// is what a lane is for.
+func callLanes(b *testing.B, lanes []lane, callers int, gap time.Duration) {
+	counts := make([]struct {
+		atomic.Int64
+		_ [120]byte
+	}, len(lanes))
+	var bodies []func() error
+	for i := range lanes {
+		bodies = append(bodies, func() error { native.Spin(1); counts[i].Add(1); return nil })
+	}
+	sampledByNumber(b, callers, gap, func(i int) { must(lanes[i%len(lanes)].call(bodies[i%len(lanes)])) })
 	calls := 0
-	count := func() error { calls++; return nil }
-	sampled(b, callers, gap, func() { must(l.call(count)) })
-	must(l.close())
+	for i, l := range lanes {
+		must(l.close())
+		calls += int(counts[i].Load())
+	}
 	expect(calls, b.N)
 }
 
-func BenchmarkLaneCall(b *testing.B) {
-	compare(b, lanes, func(b *testing.B, l lane) { callLane(b, l, 1, 0) })
-}
-
-func BenchmarkLaneSparse(b *testing.B) {
-	compare(b, lanes, func(b *testing.B, l lane) { callLane(b, l, 1, time.Millisecond) })
-}
-
-func BenchmarkLaneCallers(b *testing.B) {
-	compare(b, lanes, func(b *testing.B, l lane) { callLane(b, l, 64, 0) })
-}
-
-func callLanesWith(b *testing.B, condition func(*testing.B)) {
+func callLane(b *testing.B, callers int, gap time.Duration, condition func(*testing.B)) {
 	compare(b, lanes, func(b *testing.B, l lane) {
 		condition(b)
-		callLane(b, l, 1, 0)
+		callLanes(b, []lane{l}, callers, gap)
 	})
 }
 
-func BenchmarkLaneBusy(b *testing.B) { callLanesWith(b, keepBusy) }
+func asItIs(*testing.B) {}
 
-func BenchmarkLaneUnderGC(b *testing.B) { callLanesWith(b, makeGarbage) }
+func BenchmarkLaneCall(b *testing.B)    { callLane(b, 1, 0, asItIs) }
+func BenchmarkLaneSparse(b *testing.B)  { callLane(b, 1, 3*time.Millisecond, asItIs) }
+func BenchmarkLaneBusy(b *testing.B)    { callLane(b, 1, 0, keepBusy) }
+func BenchmarkLaneUnderGC(b *testing.B) { callLane(b, 1, 0, makeGarbage) }
 
-func BenchmarkLaneOneProc(b *testing.B) { callLanesWith(b, func(b *testing.B) { setProcs(b, 1) }) }
-
-// One goroutine calls 64 lanes in turn.
-func BenchmarkLaneMany(b *testing.B) {
-	for _, impl := range lanes {
-		b.Run("impl="+impl.name, func(b *testing.B) {
-			var many [64]lane
-			for i := range many {
-				many[i] = impl.open(b)
+func BenchmarkLanes(b *testing.B) {
+	for _, shape := range [][2]int{{1, 2}, {1, 32}, {1, 256}, {4, 1}, {4, 4}, {4, 32}, {16, 256}, {64, 1}, {64, 32}, {64, 256}} {
+		b.Run(fmt.Sprintf("lanes=%d/callers=%d", shape[0], shape[1]), func(b *testing.B) {
+			for _, impl := range lanes {
+				b.Run("impl="+impl.name, func(b *testing.B) {
+					many := make([]lane, shape[0])
+					for i := range many {
+						many[i] = impl.open(b)
+					}
+					callLanes(b, many, shape[1], 0)
+				})
 			}
-			calls := 0
-			count := func() error { calls++; return nil }
-			sampled(b, 1, 0, func() { must(many[calls%len(many)].call(count)) })
-			for _, l := range many {
-				must(l.close())
-			}
-			expect(calls, b.N)
 		})
 	}
 }
 
-func BenchmarkCreateLane(b *testing.B) {
-	for _, impl := range lanes {
+// Any of four threads may take a call.
+func BenchmarkPinnedPool(b *testing.B) {
+	const threads = 4
+	for _, callers := range []int{1, 32} {
+		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
+			compare(b, []impl[lane]{
+				{"tpool", func(*testing.B) lane {
+					return laneOf(pinnedPool(tpool.Config{Parallelism: threads, MinThreads: threads}))
+				}},
+				{"LockOSThread", func(*testing.B) lane { return lockedGoroutines(threads) }},
+			}, func(b *testing.B, l lane) { callLanes(b, []lane{l}, callers, 0) })
+		})
+	}
+}
+
+// lifetimesOfThreads times starting threads, one call, and closing.
+func lifetimesOfThreads(b *testing.B, impls []impl[lane]) {
+	for _, impl := range impls {
 		b.Run("impl="+impl.name, func(b *testing.B) {
 			lifetimes(b, func() pool {
 				l := impl.open(b)
@@ -97,4 +130,12 @@ func BenchmarkCreateLane(b *testing.B) {
 			})
 		})
 	}
+}
+
+func BenchmarkCreateLane(b *testing.B) { lifetimesOfThreads(b, lanes) }
+
+// A pool has threads, so its peer has too. What costs as little as a pool of goroutines is a view.
+func BenchmarkCreatePool(b *testing.B) {
+	lifetimesOfThreads(b, ours(func(_ *testing.B, kind poolKind) lane { return laneOf(kind(tpool.Config{})) },
+		impl[lane]{"LockOSThread", func(*testing.B) lane { return lockedGoroutines(workers()) }}))
 }

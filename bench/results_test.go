@@ -33,7 +33,12 @@ func BenchmarkDo(b *testing.B) {
 			p := newPond(b)
 			return func(fn func() error) error { return p.SubmitErr(fn).Wait() }
 		}},
-	), func(b *testing.B, do doer) { callLane(b, lane{do, func() error { return nil }}, 1, 0) })
+	), func(b *testing.B, do doer) {
+		calls := 0
+		count := func() error { calls++; return nil }
+		sampled(b, 1, 0, func() { must(do(count)) })
+		expect(calls, b.N)
+	})
 }
 
 // limiters let only so many calls run at once.
@@ -150,6 +155,40 @@ func timeGroups(b *testing.B, size, rounds int, gap time.Duration) {
 // An operation is a group of 100 tasks.
 func BenchmarkGroup(b *testing.B) {
 	sweep(b, "task", taskSizes, func(b *testing.B, rounds int) { timeGroups(b, groupSize, rounds, 0) })
+}
+
+// limitedGroups run at most limit tasks at once, on a pool of default size.
+func limitedGroups(limit int) []impl[pool] {
+	return ours(func(b *testing.B, kind poolKind) pool {
+		g, _ := tpool.NewGroup(ctx, kind.open(b))
+		g.SetLimit(limit)
+		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
+	}, impl[pool]{"errgroup", func(*testing.B) pool {
+		g, _ := errgroup.WithContext(ctx)
+		g.SetLimit(limit)
+		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
+	}})
+}
+
+// An operation is one task of a group with a limit of 8.
+func BenchmarkGroupLimit(b *testing.B) {
+	sweep(b, "task", []int{microsecond, 100 * microsecond}, func(b *testing.B, rounds int) {
+		compare(b, limitedGroups(8), func(b *testing.B, group pool) {
+			tasks := spinningTasks(rounds)
+			timed(b, func() { tasks.runIn(group, b.N) })
+			expect(tasks.runs.sum(), b.N)
+		})
+	})
+}
+
+// An operation is a group with a limit of 32, of 640 tasks that wait for 20 ms and forget Blocking.
+func BenchmarkUndeclaredWaits(b *testing.B) {
+	const count = 640
+	compare(b, limitedGroups(32), func(b *testing.B, group pool) {
+		tasks := newTasks(func(int) { time.Sleep(20 * time.Millisecond) })
+		repeat(b, func() { tasks.runIn(group, count) })
+		expect(tasks.runs.sum(), count*b.N)
+	})
 }
 
 // An operation is a group of 32 tiny tasks, after a pause.

@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -11,7 +13,6 @@ import (
 	"github.com/tpool/tpool"
 	"github.com/tpool/tpool/bench/internal/native"
 	concpool "github.com/sourcegraph/conc/pool"
-	"golang.org/x/sync/errgroup"
 )
 
 // A pool runs tasks until finish, which waits for them all and ends it.
@@ -45,11 +46,6 @@ var pools = ours(openPool, []impl[pool]{
 		p := concpool.New().WithMaxGoroutines(workers())
 		return pool{func(t task) { p.Go(t.plain) }, p.Wait}
 	}},
-	{"errgroup", func(*testing.B) pool {
-		var g errgroup.Group
-		g.SetLimit(workers())
-		return pool{func(t task) { g.Go(t.fallible) }, func() { must(g.Wait()) }}
-	}},
 	channelPool,
 	{"goroutines", func(*testing.B) pool {
 		var wg sync.WaitGroup
@@ -67,17 +63,39 @@ func poolOfPond(p pond.Pool) pool {
 	return pool{func(t task) { must(p.Go(t.plain)) }, p.StopAndWait}
 }
 
+// writer returns a closure of its own for each element, as a program would.
+func writer(out []int32, i int, extra func(number int)) func() {
+	return func() {
+		if out[i]++; extra != nil {
+			extra(i)
+		}
+	}
+}
+
+func expectOnceEach(out []int32) {
+	for _, runs := range out {
+		expect(runs, 1)
+	}
+}
+
+// touched returns memory that will cause no page fault.
+func touched(n int) []int32 {
+	out := slices.Repeat([]int32{1}, n)
+	clear(out)
+	return out
+}
+
 func flood(b *testing.B, p pool, producers int, extra func(number int)) {
-	tasks := newTasks(extra)
+	out := touched(b.N)
 	timed(b, func() {
 		share(b.N, producers, func(lo, hi int) {
 			for i := lo; i < hi; i++ {
-				p.submit(tasks.at(i))
+				p.submit(task{plain: writer(out, i, extra)})
 			}
 		})
 		p.finish()
 	})
-	expect(tasks.runs.sum(), b.N)
+	expectOnceEach(out)
 }
 
 func tinyTasks(b *testing.B, p pool) { flood(b, p, 1, nil) }
@@ -107,23 +125,36 @@ func BenchmarkSubmitUnderGC(b *testing.B) {
 	})
 }
 
-// An operation is one task, submitted 1024 at a time.
+// An operation is one task of a slice that was made ahead, submitted 1024 at a time.
 func BenchmarkBatch(b *testing.B) {
-	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
-		tasks := newTasks(nil)
-		var batch []func()
-		for _, t := range tasks.ring {
-			batch = append(batch, t.plain)
-		}
-		timed(b, func() {
-			for left := b.N; left > 0; {
-				left -= value(p.GoBatch(batch[:min(left, len(batch))]))
+	type batcher struct {
+		submit func([]func())
+		finish func()
+	}
+	compare(b, ours(func(_ *testing.B, kind poolKind) batcher {
+		p := kind(tpool.Config{})
+		return batcher{func(fns []func()) { value(p.GoBatch(fns)) }, func() { must(p.Close()) }}
+	}, impl[batcher]{"channel", func(b *testing.B) batcher {
+		p := channelPool.open(b)
+		return batcher{func(fns []func()) {
+			for _, fn := range fns {
+				p.submit(task{plain: fn})
 			}
-			must(p.Wait())
+		}, p.finish}
+	}}), func(b *testing.B, p batcher) {
+		out, fns := touched(b.N), make([]func(), b.N)
+		for i := range fns {
+			fns[i] = writer(out, i, nil)
+		}
+		runtime.GC()
+		timed(b, func() {
+			for batch := range slices.Chunk(fns, 1024) {
+				p.submit(batch)
+			}
+			p.finish()
 		})
-		expect(tasks.runs.sum(), b.N)
+		expectOnceEach(out)
 	})
-	compare(b, []impl[pool]{channelPool}, tinyTasks)
 }
 
 func BenchmarkSubmitNative(b *testing.B) {
@@ -178,14 +209,13 @@ func lifetimes(b *testing.B, open func() pool) {
 	expect(tasks.runs.sum(), b.N)
 }
 
-func BenchmarkCreatePool(b *testing.B) {
-	for _, impl := range pools {
-		b.Run("impl="+impl.name, func(b *testing.B) { lifetimes(b, func() pool { return impl.open(b) }) })
-	}
-}
-
 func BenchmarkCreateView(b *testing.B) {
 	compare(b, ourPools, func(b *testing.B, p *tpool.Pool) {
-		lifetimes(b, func() pool { return poolOf(value(p.LimitRunning(1))) })
+		lifetimes(b, func() pool { return poolOf(value(p.LimitInFlight(workers()))) })
 	})
+	for _, impl := range pools {
+		if impl.name == "pond" || impl.name == "channel" {
+			b.Run("impl="+impl.name, func(b *testing.B) { lifetimes(b, func() pool { return impl.open(b) }) })
+		}
+	}
 }

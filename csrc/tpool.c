@@ -44,4 +44,3 @@
 #include "work/default.c"
 
 #include "host/host.c"
-#include "host/bag.c"

@@ -1,139 +1,151 @@
-// Chart draws tpool's ratio to the best peer on each row of tpool-bench's JSON.
+// Chart draws each library's efficiency against the size of the work, from tpool-bench's JSON.
 //
-//	chart [-o FILE.svg|FILE.png] REPORT.json
+//	chart [-o FILE.svg] REPORT.json
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"image/color"
 	"log"
-	"math"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/plotutil"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
-
-type report struct {
-	CPUs    int
-	Results []result
-}
 
 type result struct {
-	Workload string
-	Threads  int
-	Distance string
-	BestPeer string `json:"best_peer"`
-	Ratio    float64
+	Workload, Distance string
+	Measured           []struct {
+		Name, Role string
+		Runs       int
+		Median     float64
+	}
 }
 
-const rowHeight = 14 // in points
+// The rows of a sweep are named for their size, as in loop-10us.
+var sweeps = []struct{ prefix, title, size string }{
+	{"group-", "Groups of 100 tasks", "one task"},
+	{"loop-", "Loops, back to back", "the whole loop"},
+	{"paused-", "A loop after a 1 ms pause", "the whole loop"},
+}
 
-var (
-	ahead  = color.RGBA{R: 0x2b, G: 0x7b, B: 0xba, A: 0xff}
-	behind = color.RGBA{R: 0xd9, G: 0x6c, B: 0x1e, A: 0xff}
-)
+var libraries = []string{"tpool", "pinned", "tbb", "openmp", "libomp", "pthreadpool", "rayon"}
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("chart: ")
-	out := flag.String("o", "bench.svg", "the `file` to write; its extension picks the format")
+	out := flag.String("o", "bench.svg", "the SVG `file` to write")
 	flag.Parse()
 	if flag.NArg() != 1 {
 		log.Fatal("usage: chart [-o FILE] REPORT.json")
 	}
-	r, err := read(flag.Arg(0))
+	data, err := os.ReadFile(flag.Arg(0))
 	if err != nil {
 		log.Fatalf("%v (make bench writes the report)", err)
 	}
-	if err := draw(r, *out); err != nil {
+	var report struct{ Results []result }
+	if err := json.Unmarshal(data, &report); err != nil {
+		log.Fatalf("%s: %v", flag.Arg(0), err)
+	}
+	if err := save(report.Results, *out); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// read keeps the rows that have a peer, with the worst first, since a plot counts from the bottom.
-func read(path string) (r report, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return r, err
+// save draws a row of charts for each distance between the cores that was measured.
+func save(results []result, path string) error {
+	var rows [][]*plot.Plot
+	for _, distance := range []string{"near", "far"} {
+		var row []*plot.Plot
+		for _, sweep := range sweeps {
+			p, err := chart(efficiencies(results, sweep.prefix, distance))
+			if err != nil {
+				return err
+			} else if p != nil {
+				p.Title.Text, p.X.Label.Text = fmt.Sprintf("%s, %s cores", sweep.title, distance), "µs of work in "+sweep.size
+			}
+			row = append(row, p)
+		}
+		if slices.ContainsFunc(row, func(p *plot.Plot) bool { return p != nil }) {
+			rows = append(rows, row)
+		}
 	}
-	if err := json.Unmarshal(data, &r); err != nil {
-		return r, fmt.Errorf("%s: %w", path, err)
+	if rows == nil {
+		return fmt.Errorf("the report has no row that sweeps a size, such as %s10us", sweeps[1].prefix)
 	}
-	r.Results = slices.DeleteFunc(r.Results, func(row result) bool { return row.Ratio <= 0 })
-	if len(r.Results) == 0 {
-		return r, fmt.Errorf("%s: no row has a peer", path)
+	canvas := vgsvg.New(12*vg.Inch, vg.Length(len(rows))*3.5*vg.Inch)
+	tiles := draw.Tiles{Rows: len(rows), Cols: len(sweeps), PadX: vg.Inch / 4, PadY: vg.Inch / 4, PadRight: vg.Inch / 8}
+	for i, row := range rows {
+		for j, p := range row {
+			if p != nil {
+				p.Draw(tiles.At(draw.New(canvas), j, i))
+			}
+		}
 	}
-	slices.SortStableFunc(r.Results, func(a, b result) int { return cmp.Compare(b.Ratio, a.Ratio) })
-	return r, nil
+	var svg strings.Builder
+	if _, err := canvas.WriteTo(&svg); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(svg.String()), 0o644) //nolint:gosec // a picture
 }
 
-// draw plots the ratios' logarithms, so that bars grow from 1 and half is as long as double.
-func draw(r report, path string) error {
+// efficiencies returns each library's percentage of the perfect speed-up, by size.
+func efficiencies(results []result, prefix, distance string) map[string]plotter.XYs {
+	curves := map[string]plotter.XYs{}
+	for _, r := range results {
+		name, inSweep := strings.CutPrefix(r.Workload, prefix)
+		size, err := time.ParseDuration(name)
+		if !inSweep || err != nil || r.Distance != distance {
+			continue
+		}
+		floor := r.Measured[len(r.Measured)-1]
+		for _, cell := range r.Measured {
+			if floor.Role == "floor" {
+				curves[cell.Name] = append(curves[cell.Name], plotter.XY{X: size.Seconds() * 1e6, Y: 100 * floor.Median / cell.Median})
+			}
+		}
+	}
+	return curves
+}
+
+// chart is nil without a curve.
+func chart(curves map[string]plotter.XYs) (*plot.Plot, error) {
+	if len(curves) == 0 {
+		return nil, nil
+	}
 	p := plot.New()
-	p.Title.Text = fmt.Sprintf("tpool against the best peer on each row, on %d CPUs", r.CPUs)
-	p.Title.Padding = rowHeight
-	p.X.Label.Text = "tpool's time or memory over the peer's (less is better)"
-	p.X.Tick.Marker = plot.TickerFunc(powersOfTwo)
 	grid := plotter.NewGrid()
-	grid.Horizontal.Color, grid.Vertical.Color = nil, color.Gray{Y: 0xdd}
+	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{Y: 0xdd}, color.Gray{Y: 0xdd}
 	p.Add(grid)
-
-	var names []string
-	for i, row := range r.Results {
-		if err := addBar(p, float64(i), row); err != nil {
-			return err
+	for i, name := range libraries {
+		if curves[name] == nil {
+			continue
 		}
-		name := row.Workload
-		if slices.ContainsFunc(r.Results, func(o result) bool { return o.Workload == name && o.Threads != row.Threads }) {
-			name = fmt.Sprintf("%s, %d threads", name, row.Threads)
+		line, points, err := plotter.NewLinePoints(curves[name])
+		if err != nil {
+			return nil, err
 		}
-		if row.Distance != "" {
-			name += ", " + row.Distance
+		line.Color, points.Color, points.Shape = plotutil.Color(i), plotutil.Color(i), plotutil.Shape(i)
+		if i == 0 {
+			line.Width = 3
 		}
-		names = append(names, name)
+		p.Add(line, points)
+		p.Legend.Add(name, line, points)
 	}
-	p.NominalY(names...)
-	margin := max(p.X.Max-p.X.Min, 2) / 5 // for the labels
-	p.X.Min, p.X.Max = p.X.Min-margin, p.X.Max+margin
-	return p.Save(8*vg.Inch, vg.Inch+vg.Length(rowHeight*len(names)), path)
-}
-
-func addBar(p *plot.Plot, y float64, row result) error {
-	x := math.Log2(row.Ratio)
-	bar, err := plotter.NewBarChart(plotter.Values{x}, rowHeight*3/4)
-	if err != nil {
-		return err
+	var ticks plot.ConstantTicks
+	for _, point := range curves[libraries[0]] {
+		ticks = append(ticks, plot.Tick{Value: point.X, Label: fmt.Sprintf("%.3g", point.X)})
 	}
-	label, err := plotter.NewLabels(plotter.XYLabels{
-		XYs:    plotter.XYs{{X: x, Y: y}},
-		Labels: []string{fmt.Sprintf("%.3g of %s", row.Ratio, row.BestPeer)},
-	})
-	if err != nil {
-		return err
-	}
-	bar.Horizontal, bar.XMin, bar.Color, bar.LineStyle.Width = true, y, behind, 0
-	label.TextStyle[0].YAlign, label.Offset.X = text.YCenter, 3
-	if row.Ratio <= 1 {
-		bar.Color, label.TextStyle[0].XAlign, label.Offset.X = ahead, text.XRight, -3
-	}
-	p.Add(bar, label)
-	return nil
-}
-
-func powersOfTwo(lo, hi float64) (ticks []plot.Tick) {
-	for x := math.Ceil(lo); x <= hi; x++ {
-		label := fmt.Sprint(math.Exp2(x))
-		if x < 0 {
-			label = fmt.Sprint("1/", math.Exp2(-x))
-		}
-		ticks = append(ticks, plot.Tick{Value: x, Label: label})
-	}
-	return ticks
+	p.X.Scale, p.X.Tick.Marker, p.X.Min, p.X.Max = plot.LogScale{}, ticks, p.X.Min/1.2, p.X.Max*1.2
+	p.Y.Label.Text, p.Y.Min, p.Y.Max = "% of the perfect speed-up", 0, max(p.Y.Max, 100)
+	return p, nil
 }

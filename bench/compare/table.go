@@ -53,6 +53,10 @@ func (s sample) bestPeer(impls []string, unit string) (best string) {
 // notes lists the figures that only a few rows have.
 func (s sample) notes(peer string) string {
 	var notes []string
+	// A row with a serial form is about parallel work, so a win that took one core is no such win.
+	if s.median("serial", "ns/op") != 0 && s.median("tpool", "cpu-ns/op") < 1.2*s.median("tpool", "ns/op") {
+		notes = append(notes, "tpool used one core")
+	}
 	// These rows are about the spread of their latency, which the columns show too little of.
 	if s.median("tpool", "%-kept") != 0 || s.median("tpool", "tasks/s") != 0 {
 		for _, name := range []string{"p50", "p99", "late"} {

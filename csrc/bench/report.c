@@ -165,9 +165,9 @@ void print_result(const struct result *result) { each_part(result, 1, print_part
 static const struct {
     const char *title;
     int width;
-} columns[] = {{"workload", -15}, {"threads", 7}, {"cores", -5}, {"rounds", 6},      {"tpool", 8},
-               {"CPU", 8},        {"p99", 8},     {"pinned", 8}, {"best peer", -11}, {"its time", 8},
-               {"its CPU", 8},    {"ratio", 6},   {"serial", 8}, {"to floor", 8},    {"to base", 7}};
+} columns[] = {{"workload", -15}, {"threads", 7},  {"cores", -5},      {"rounds", 6},   {"tpool", 8},   {"CPU", 8},
+               {"p99", 8},        {"pinned", 8},   {"best peer", -11}, {"its time", 8}, {"its CPU", 8}, {"ratio", 6},
+               {"serial", 8},     {"to floor", 8}, {"to base", 7},     {"note", -8}};
 
 static void print_line(const char *const texts[COUNT_OF(columns)], bool markdown) {
     for (size_t i = 0; i < COUNT_OF(columns); i++)
@@ -186,6 +186,13 @@ static struct label best_label(const struct result *result, enum role role, enum
     return metric == VALUE ? value_label(cell) : time_label(median(cell, metric));
 }
 
+/* Whether a row that is about parallel work did that back to back, and yet took little more CPU than time. */
+static bool used_one_core(const struct cell *ours) {
+    const struct row *row = ours->row;
+    bool is_parallel = row->submit == GROUPED || (row->workload >= FIB && row->workload <= MATRIX);
+    return is_parallel && !row->gap_us && ours->threads > 1 && median(ours, CPU_NS) < 1.2 * median(ours, VALUE);
+}
+
 static void summarize_part(const struct part *part, void *markdown) {
     const struct result *result = &part->result;
     const struct cell *ours = &result->cells[0], *rival = best(result, RIVAL);
@@ -195,7 +202,8 @@ static void summarize_part(const struct part *part, void *markdown) {
                                 best_label(result, PINNED, VALUE).text, rival ? peers[rival->peer].name : "",
                                 best_label(result, RIVAL, VALUE).text, best_label(result, RIVAL, CPU_NS).text,
                                 best_ratio_label(result, RIVAL).text, best_label(result, ALONE, VALUE).text,
-                                best_ratio_label(result, FLOOR).text, best_ratio_label(result, BASE).text},
+                                best_ratio_label(result, FLOOR).text, best_ratio_label(result, BASE).text,
+                                used_one_core(ours) ? "one core" : ""},
                *(bool *)markdown);
 }
 

@@ -21,7 +21,7 @@
  *   clear     when the last shard becomes empty. Until then other calls can only steal what it has
  *             not reached, and so come before it; none can find the bag empty.
  */
-#include "bag.h"
+#include "../tpool.h"
 #include "../base/lock.h"
 #include "../chaselev.h"
 
@@ -402,7 +402,8 @@ int tpool_bag_snapshot(tpool_bag_t *bag, void ***items, size_t *count) {
     return copy ? 0 : ENOMEM;
 }
 
-int tp_bag_drain(tpool_bag_t *bag, void ***items, size_t *count) {
+/* Empties the bag, into a new array unless items is NULL. */
+static int drain(tpool_bag_t *bag, void ***items, size_t *count) {
     if (!bag) return EINVAL;
     *count = 0;
     freeze(bag);
@@ -424,7 +425,7 @@ int tp_bag_drain(tpool_bag_t *bag, void ***items, size_t *count) {
 int tpool_bag_clear(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void *arg) {
     void **items = NULL;
     size_t count = 0;
-    int error = tp_bag_drain(bag, drop ? &items : NULL, &count);
+    int error = drain(bag, drop ? &items : NULL, &count);
     for (size_t i = 0; drop && i < count; i++) drop(items[i], arg);
     free(items);
     return error;

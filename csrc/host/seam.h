@@ -132,20 +132,4 @@ bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner);
 void tp_host_count_panic(void);
 uint64_t tp_host_panics(tpool_t *top);
 
-/* ---- Bags of handles; results come by value, so that nothing of the host's escapes ---- */
-
-int tp_host_bag_add(tpool_bag_t *bag, uintptr_t handle);
-
-/* Takes an item, or only peeks at one. 0 if there is none. */
-uintptr_t tp_host_bag_get(tpool_bag_t *bag, bool take);
-
-typedef struct {
-    int result;
-    void **items; /* for the host to free */
-    size_t count;
-} tp_host_items_t;
-
-/* Takes every item, or only copies them. */
-tp_host_items_t tp_host_bag_get_all(tpool_bag_t *bag, bool take);
-
 #endif
