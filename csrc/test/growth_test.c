@@ -36,6 +36,47 @@ static void a_flood_of_calls_to_a_full_view_drains(void) {
     tear_down();
 }
 
+enum { CHAIN = 2 * (DEFAULT_CAP + 200) };
+
+static void call_the_other_pool(UNUSED void *arg) {
+    if (++ran < CHAIN) CHECK_OK(tpool_do(tpool_current(root) ? executor : root, call_the_other_pool, NULL));
+}
+
+static void keep_coming_back(UNUSED void *arg) {
+    while (ran < CHAIN) {
+        tpool_blocking_begin();
+        sleep_for(100 * MICROSECOND);
+        tpool_blocking_end();
+    }
+}
+
+/* Each link keeps a thread until the last has run, so the tasks that come back free none for it. */
+static void a_chain_of_calls_grows_the_pools_while_other_tasks_come_back(void) {
+    set_up_growing(0);
+    executor = POOL(.parallelism = 2, .stack_size = STACK);
+    CHECK_OK(tpool_submit(root, keep_coming_back, NULL));
+    CHECK_OK(tpool_submit(executor, keep_coming_back, NULL));
+    CHECK_OK(tpool_do(root, call_the_other_pool, NULL));
+    tear_down();
+}
+
+static void wait_for_the_view(UNUSED void *arg) { CHECK_OK(tpool_wait(executor)); }
+
+/* While there is a holder, a wait for a whole executor has no use for the threads that are kept for awaited tasks. */
+static void a_wide_barrier_opens_in_a_view_that_a_task_waits_for(void) {
+    set_up_growing(0);
+    executor = made(tpool_limit_running(root, 2));
+    start(root, hold, &finished);
+    start(executor, block, NULL);
+    tpool_t *waiter = start_waiter(wait_for_the_view, NULL);
+    submit_times(executor, DEFAULT_CAP + 50, block);
+    gate_pass_times(&started, DEFAULT_CAP + 50);
+    gate_open_times(&proceed, DEFAULT_CAP + 51);
+    gate_open(&finished);
+    finish(waiter);
+    tear_down();
+}
+
 /* Offers more blocking tasks than may have threads, for longer than growth takes to begin. */
 static void saturate(int tasks, int at_least) {
     submit_times(root, tasks, block);
@@ -69,18 +110,35 @@ static void need_process_limits(void) {
     if (SANITIZED || POSIX_BACK_END || is_emulated()) skip("the limits cannot be set or read");
 }
 
-static void half_of_the_address_space_stays_free(void) {
+/* Returns the limit that it replaces. */
+static rlim_t limit_address_space(void) {
     need_process_limits();
 #ifdef M_ARENA_MAX
     mallopt(M_ARENA_MAX, 1); /* each arena reserves 64 MiB */
 #endif
-    set_limit(RLIMIT_AS, 1 << 30);
+    return set_limit(RLIMIT_AS, 1 << 30);
+}
+
+static void half_of_the_address_space_stays_free(void) {
+    limit_address_space();
     root = POOL(.parallelism = 2);
     saturate(200, 10);
     void *volatile room = malloc(1 << 28);
     CHECK(room);
     free(room);
     gate_open_times(&proceed, 200);
+    tear_down();
+}
+
+/* The stacks are so large that the pool is left with its fewest threads, and the spare one retires. */
+static void growth_goes_on_once_a_limit_is_lifted(void) {
+    rlim_t before = limit_address_space();
+    root = POOL(.parallelism = 2, .stack_size = 128 << 20, .idle_timeout_ns = MILLISECOND);
+    saturate(10, 2);
+    CHECK(stats_of(root).queued > 0);
+    set_limit(RLIMIT_AS, before);
+    gate_pass_times(&started, 8);
+    gate_open_times(&proceed, 10);
     tear_down();
 }
 
@@ -148,6 +206,8 @@ static void cancelled_tasks_hold_no_place(void) {
 }
 
 TEST_MAIN(TEST(a_barrier_wider_than_the_default_cap_opens), TEST(a_flood_of_calls_to_a_full_view_drains),
-          TEST(a_named_cap_holds), TEST(tasks_that_keep_coming_back_cause_no_growth),
-          TEST(half_of_the_address_space_stays_free), TEST(half_of_the_thread_limit_stays_free),
+          TEST(a_chain_of_calls_grows_the_pools_while_other_tasks_come_back),
+          TEST(a_wide_barrier_opens_in_a_view_that_a_task_waits_for), TEST(a_named_cap_holds),
+          TEST(tasks_that_keep_coming_back_cause_no_growth), TEST(half_of_the_address_space_stays_free),
+          TEST(growth_goes_on_once_a_limit_is_lifted), TEST(half_of_the_thread_limit_stays_free),
           TEST_EACH_SHAPE(a_task_that_stays_one_ahead_has_flat_memory), TEST_EACH_SHAPE(cancelled_tasks_hold_no_place))
