@@ -70,6 +70,100 @@ static void a_stolen_half_that_waits_for_its_owner_fails(void) {
     tear_down();
 }
 
+static void call_the_view(UNUSED void *arg) {
+    gate_open(&proceed);
+    CHECK_OK(tpool_do(executor, count_run, NULL));
+}
+
+static void join_in_the_pool(UNUSED void *arg) { CHECK_OK(tpool_join(root, hold, NULL, call_the_view, NULL)); }
+static void join_under_the_slot(UNUSED void *arg) { CHECK_OK(tpool_do(executor, join_in_the_pool, NULL)); }
+
+static void lose_a_half(UNUSED void *arg) {
+    CHECK_OK(tpool_join(root, pass_gate, &started, join_under_the_slot, NULL));
+}
+
+/* The thief takes the view's only slot, and forks a call that needs it. A thief of its own may borrow the slot, but
+ * its victim may not. */
+static void an_owner_does_not_help_with_a_part_that_needs_its_thiefs_slot(void) {
+    root = POOL(.parallelism = 2);
+    executor = made(tpool_limit_in_flight(root, 1));
+    CHECK_OK(tpool_do(root, lose_a_half, NULL));
+    CHECK_EQUAL(ran, 1);
+    tear_down();
+}
+
+static void submit_to_the_view(UNUSED void *arg) {
+    gate_open(&started);
+    CHECK_OK(tpool_submit(executor, do_nothing, NULL));
+}
+
+static void start_and_wait(void *group) {
+    gate_open(&started);
+    tally(tpool_group_wait(group));
+}
+
+static gate_t may_submit;
+
+static void submit_with_a_deadline(void *lane) {
+    hold(&may_submit);
+    int result = tpool_submit_timed(lane, &(tpool_task_t){.fn = do_nothing}, 200 * MILLISECOND);
+    CHECK(result == 0 || result == ETIMEDOUT);
+    ran++;
+}
+
+/* One job of a group is in a ring of waits. A second is in a cycle of submits, which cannot fail, and to which the
+ * search is led from the ring. When the deadline ends that cycle, no new wait asks for another search. */
+static void a_cycle_is_found_behind_one_that_a_deadline_ends(void) {
+    root = POOL(.parallelism = 3);
+    executor = made(tpool_limit(root, TPOOL_LIMIT_IN_FLIGHT, 2, 1));
+    tpool_t *lane = LANE(.queue_size = 1);
+    gate_init(&may_submit);
+    tpool_group_t *ring[] = {new_group(executor), new_group(root)};
+    submit_to(ring[0], submit_with_a_deadline, lane);
+    submit_to(ring[1], hold_then_wait, ring[0]);
+    gate_pass_times(&started, 2);
+    submit_to(ring[0], start_and_wait, ring[1]);
+    gate_pass(&started);
+    CHECK_OK(tpool_submit(executor, do_nothing, NULL));
+    start(lane, submit_to_the_view, NULL);
+    CHECK_OK(tpool_submit(lane, do_nothing, NULL));
+
+    AWAIT(stats_of(root).blocked == 1);
+    gate_open(&may_submit);
+    AWAIT(stats_of(root).blocked == 2 || ran);
+    gate_open(&proceed);
+    gate_pass_times(&finished, 2);
+    CHECK_EQUAL(deadlocks, 1);
+    for (int i = 0; i < 2; i++) tpool_group_release(ring[i]);
+    CHECK_OK(tpool_wait(executor));
+    finish(lane);
+    tear_down();
+}
+
+/* The call could have the second slot of the view, until that is taken away. */
+static void a_resize_that_closes_a_cycle_fails_one_wait(void) {
+    root = POOL(.parallelism = 3);
+    executor = made(tpool_limit_in_flight(root, 2));
+    gate_t leave;
+    gate_init(&leave);
+    start(executor, hold, &leave);
+    tpool_group_t *group = new_group(root);
+    submit_to(group, hold_then_call, executor);
+    gate_pass(&started);
+    start(executor, hold_then_wait, group);
+    gate_open_times(&proceed, 2);
+    AWAIT(stats_of(root).blocked == 2);
+    for (int i = 0; i < 10; i++) linger(); /* for the search that the waits have asked for */
+    CHECK_EQUAL(deadlocks, 0);
+
+    CHECK_OK(tpool_resize(executor, 1));
+    gate_open(&leave);
+    gate_pass_times(&finished, 2);
+    CHECK_EQUAL(deadlocks, 1);
+    tpool_group_release(group);
+    tear_down();
+}
+
 enum { CHAIN = SANITIZED ? 2000 : 100000 };
 static tpool_group_t *chain[CHAIN];
 
@@ -112,4 +206,6 @@ static void a_cycle_through_full_queues_fails_one_call(void) {
 
 TEST_MAIN(TEST(a_cycle_through_full_queues_fails_one_call), TEST_EACH_SHAPE(one_wait_of_a_ring_of_groups_fails),
           TEST_SERIAL(one_of_two_crossing_calls_fails), TEST(a_stolen_half_that_waits_for_its_owner_fails),
+          TEST(an_owner_does_not_help_with_a_part_that_needs_its_thiefs_slot),
+          TEST(a_cycle_is_found_behind_one_that_a_deadline_ends), TEST(a_resize_that_closes_a_cycle_fails_one_wait),
           TEST(a_long_chain_of_waits_fits_the_stacks))
