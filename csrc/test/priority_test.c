@@ -313,6 +313,35 @@ static void a_rescue_goes_round_the_suspended(void) {
     tear_down();
 }
 
+static void yield_and_then_loop(UNUSED void *arg) {
+    gate_open(&started);
+    while (!ran) tpool_yield();
+    endless_loop(NULL);
+}
+
+static int until_one_ran(UNUSED size_t lo, UNUSED size_t hi, UNUSED int worker, UNUSED void *arg) {
+    under_way = true;
+    return ran;
+}
+
+static void loop_briefly_under_the_mutex(UNUSED void *arg) {
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    while (!ran) tpool_for_with(executor, UINT32_MAX, until_one_ran, NULL, &(tpool_loop_config_t){.max_grain = 1});
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+/* The first to be rescued is in a loop by then, which otherwise makes way only for another view's work. */
+static void a_rescue_goes_round_the_loops_of_one_view(void) {
+    root = made(tpool_create(1));
+    executor = ranked(root, 2, -1, 1);
+    start(executor, yield_and_then_loop, NULL);
+    CHECK_OK(tpool_submit(executor, loop_briefly_under_the_mutex, NULL));
+    AWAIT(under_way);
+    CHECK_OK(tpool_do(root, take_the_mutex, NULL));
+    stop = true;
+    tear_down();
+}
+
 static void loop_in(void *view) {
     while (!stop) tpool_for_with(view, UINT32_MAX, until_stopped, NULL, &(tpool_loop_config_t){.max_grain = 1});
 }
@@ -357,6 +386,12 @@ enum { STREAM = 3000 };
 
 static void wait_for_the_stream(UNUSED void *arg) { AWAIT(ran == STREAM); }
 
+static void keep_the_queue_filled(UNUSED void *arg) {
+    if (ran < STREAM) CHECK_OK(tpool_submit(executor, keep_the_queue_filled, NULL));
+}
+
+enum { OTHER_WORKER_RUNS_DRY, OTHER_WORKER_STAYS_BUSY };
+
 static void no_task_of_a_view_waits_behind_a_long_one(void) {
     root = POOL(.parallelism = 2);
     executor = made(tpool_limit_running(root, 2));
@@ -367,6 +402,7 @@ static void no_task_of_a_view_waits_behind_a_long_one(void) {
             if (i == STREAM / 2 + round) CHECK_OK(tpool_submit(executor, wait_for_the_stream, NULL));
             CHECK_OK(tpool_submit(executor, count_run, NULL));
         }
+        if (test_variant == OTHER_WORKER_STAYS_BUSY) CHECK_OK(tpool_submit(executor, keep_the_queue_filled, NULL));
         gate_open_times(&proceed, 2);
         CHECK_OK(tpool_wait(executor));
     }
@@ -414,6 +450,9 @@ TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest
           TEST_WITH(nothing_is_suspended_where_that_could_harm, WITHOUT_OVERDRAFT),
           TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 0), TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 1),
           TEST_YIELDING(a_yield_lets_a_task_of_its_own_executor_in), TEST(a_suspended_owner_of_a_mutex_is_rescued),
-          TEST(a_rescue_goes_round_the_suspended), TEST(a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling),
-          TEST(a_fork_passes_older_ones_of_a_full_view), TEST(no_task_of_a_view_waits_behind_a_long_one),
-          TEST(bad_settings_are_refused), TEST_EACH_SHAPE(stats_have_the_limit_and_the_busy_time))
+          TEST(a_rescue_goes_round_the_suspended), TEST(a_rescue_goes_round_the_loops_of_one_view),
+          TEST(a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling),
+          TEST(a_fork_passes_older_ones_of_a_full_view),
+          TEST_WITH(no_task_of_a_view_waits_behind_a_long_one, OTHER_WORKER_RUNS_DRY),
+          TEST_WITH(no_task_of_a_view_waits_behind_a_long_one, OTHER_WORKER_STAYS_BUSY), TEST(bad_settings_are_refused),
+          TEST_EACH_SHAPE(stats_have_the_limit_and_the_busy_time))
