@@ -49,6 +49,21 @@ static void a_doze_lasts_as_long_as_the_stream(void) {
     CHECK(!dozes_on(other));
 }
 
+static int64_t index_ns;
+
+static void spend_on_each_index(size_t lo, size_t hi, UNUSED void *arg) { clock_ns += (int64_t)(hi - lo) * index_ns; }
+static void short_loop(UNUSED void *arg) { CHECK_OK(tpool_for(root, FEW, spend_on_each_index, NULL)); }
+
+static void a_long_chunk_of_a_loop_ends_a_doze(void) {
+    run_dry_beside_a_stream();
+    index_ns = 1;
+    run_on(runner, short_loop);
+    CHECK(!has_permit(other));
+    index_ns = 100 * MICROSECOND;
+    run_on(runner, short_loop);
+    CHECK(has_permit(other));
+}
+
 static void a_worker_that_was_woken_in_vain_dozes(void) {
     PUPPET_POOL(4, .parallelism = 2);
     other = new_sleeper(0);
@@ -181,7 +196,7 @@ static bool spins(struct worker *worker) {
     return spun;
 }
 
-enum { A_CPU_TO_SPARE, ONE_CPU, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER };
+enum { A_CPU_TO_SPARE, ONE_CPU, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER, A_RETURNER_WAITS };
 
 static void a_worker_spins_only_with_a_cpu_to_spare(void) {
     PUPPET_POOL(test_variant == ONE_CPU ? 1 : 2, .parallelism = 2);
@@ -208,6 +223,78 @@ static void spins_are_skipped_until_one_pays(void) {
     for (int i = 0; !spins_after_a_task(); i++) CHECK(i < MANY);
     CHECK(spins_after_a_task());
     CHECK(spins_after_a_task());
+}
+
+/* ---- Spinning in a wait ---- */
+
+static void (*end_wait)(void);
+static bool slept;
+
+/* What is waited for comes as soon as the waiter spins or sleeps. */
+static void end_wait_once(void) {
+    tp_driver = NULL;
+    during_sleep = NULL;
+    end_wait();
+}
+
+static void note_sleep(UNUSED const struct latch *latch) {
+    slept = true;
+    end_wait_once();
+}
+
+static void end_next_wait_by(void (*end)(void)) {
+    static const tp_driver_t driver = {.spinning = end_wait_once};
+    end_wait = end;
+    tp_driver = &driver;
+    during_sleep = note_sleep;
+}
+
+static void run_everything(void) {
+    while (step(runner)) {
+    }
+}
+
+static void set_up_wait(size_t queue_size) {
+    PUPPET_POOL(test_variant == ONE_CPU ? 1 : 2, .parallelism = 2, .queue_size = queue_size);
+    runner = new_holder();
+}
+
+static void a_caller_spins_for_its_result(void) {
+    set_up_wait(0);
+    end_next_wait_by(run_everything);
+    CHECK_OK(tpool_do(root, do_nothing, NULL));
+    CHECK_EQUAL(slept, test_variant == ONE_CPU);
+}
+
+static void a_submitter_spins_for_half_a_large_queue(void) {
+    set_up_wait(MANY);
+    end_next_wait_by(run_everything);
+    for (int i = 0; i <= MANY; i++) CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    CHECK_EQUAL(slept, test_variant == ONE_CPU);
+}
+
+/* The thief's permit is free afterwards, for an owner that has given up its own. */
+static void finish_half(void) {
+    tp_fork_finish(other, runner, 0);
+    tp_block(other);
+}
+
+static void lose_half(void *returner) {
+    struct work work;
+    CHECK(tp_steal(other, &work, 0, false));
+    if (test_variant == A_RETURNER_WAITS) come_back(returner);
+    end_next_wait_by(finish_half);
+}
+
+static void join_with_a_thief(void *returner) { CHECK_OK(tpool_join(root, lose_half, returner, do_nothing, NULL)); }
+
+static void an_owner_spins_for_its_stolen_half(void) {
+    set_up_wait(0);
+    struct worker *returner = new_blocked(0);
+    other = new_holder();
+    CHECK_OK(tpool_submit(root, join_with_a_thief, returner));
+    CHECK(step(runner));
+    CHECK_EQUAL(slept, test_variant != A_CPU_TO_SPARE);
 }
 
 /* ---- Which thread wakes ---- */
@@ -278,12 +365,16 @@ static void a_worker_stays_in_a_view_without_the_pool_lock(void) {
     CHECK_EQUAL(ran, 3);
 }
 
-static void a_full_views_short_tasks_leave_its_queue_in_shares(void) {
+static void fill_a_view(void) {
     PUPPET_POOL(2, .parallelism = 2);
     runner = new_holder();
     other = new_holder();
     executor = made(tpool_limit_running(root, 2));
-    for (int i = 0; i < 1000; i++) CHECK_OK(tpool_submit(executor, count_run, NULL));
+    for (int i = 0; i < MANY; i++) CHECK_OK(tpool_submit(executor, count_run, NULL));
+}
+
+static void a_full_views_short_tasks_leave_its_queue_in_shares(void) {
+    fill_a_view();
     int takes = 0;
     for (uint64_t head = 0; ran < 900; head = executor->queue.head) {
         CHECK(step(runner));
@@ -291,6 +382,14 @@ static void a_full_views_short_tasks_leave_its_queue_in_shares(void) {
     }
     CHECK(takes < 450);
     CHECK_EQUAL(stats_of(executor).queued, 100);
+}
+
+static void a_stash_goes_back_before_another_worker_sleeps(void) {
+    fill_a_view();
+    while (deque_size(&runner->permit->stash.deque) == 0) CHECK(step(runner));
+    while (step(other)) {
+    }
+    CHECK_EQUAL(ran, MANY);
 }
 
 static void a_groups_waiter_stays_in_a_view(void) {
@@ -363,6 +462,21 @@ static void chunks_grow_from_one_index(void) {
     CHECK(chunks.longest < PART_LENGTH / 4);
 }
 
+/* Counts the chunks in the back half of a part that are too quick to be worth a claim. */
+static void check_chunk(size_t lo, size_t hi, void *too_quick) {
+    size_t left = PART_LENGTH - lo % PART_LENGTH;
+    CHECK(hi - lo <= TP_MAX(left / 2, (size_t)MANY));
+    *(int *)too_quick += left < PART_LENGTH / 2 && hi - lo < FEW;
+    clock_ns += (int64_t)(hi - lo);
+}
+
+static void chunks_shrink_towards_the_end_of_a_part(void) {
+    PUPPET_POOL(PARTS, .parallelism = PARTS, .any_thread = true);
+    int too_quick = 0;
+    CHECK_OK(tpool_for(root, INDICES, check_chunk, &too_quick));
+    CHECK(too_quick <= PARTS);
+}
+
 static void a_runners_part_goes_with_its_cpu(void) {
     PUPPET_POOL(PARTS, .parallelism = PARTS, .any_thread = true);
     for (this_cpu = 0; this_cpu < 2 * PARTS; this_cpu++)
@@ -372,18 +486,23 @@ static void a_runners_part_goes_with_its_cpu(void) {
 #define TEST_BOTH(test, one, another) TEST_WITH(test, one), TEST_WITH(test, another)
 
 TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
-          TEST(a_doze_lasts_as_long_as_the_stream), TEST(a_worker_that_was_woken_in_vain_dozes),
-          TEST(a_permit_is_kept_for_a_groups_waiter), TEST(a_submitter_waits_for_half_a_large_queue),
-          TEST(a_submitter_waits_for_one_place_of_a_small_queue), TEST(a_fleeting_join_is_left_alone),
-          TEST(after_a_lasting_join_some_are_stolen_unwatched),
+          TEST(a_doze_lasts_as_long_as_the_stream), TEST_WITH(a_long_chunk_of_a_loop_ends_a_doze, TINY_TASKS),
+          TEST(a_worker_that_was_woken_in_vain_dozes), TEST(a_permit_is_kept_for_a_groups_waiter),
+          TEST(a_submitter_waits_for_half_a_large_queue), TEST(a_submitter_waits_for_one_place_of_a_small_queue),
+          TEST(a_fleeting_join_is_left_alone), TEST(after_a_lasting_join_some_are_stolen_unwatched),
           TEST_BOTH(tiny_tasks_are_stolen_in_bulk, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER),
-          TEST(spins_are_skipped_until_one_pays),
+          TEST(spins_are_skipped_until_one_pays), TEST_BOTH(a_caller_spins_for_its_result, A_CPU_TO_SPARE, ONE_CPU),
+          TEST_BOTH(a_submitter_spins_for_half_a_large_queue, A_CPU_TO_SPARE, ONE_CPU),
+          TEST_BOTH(an_owner_spins_for_its_stolen_half, A_CPU_TO_SPARE, ONE_CPU),
+          TEST_WITH(an_owner_spins_for_its_stolen_half, A_RETURNER_WAITS),
           TEST_BOTH(a_permit_goes_to_a_returner_from_its_cpu, SHORT_WAIT, LONG_WAIT),
           TEST(a_sleeper_from_the_cpu_passes_a_returner_from_another), TEST(a_permit_goes_to_a_sleeper_from_its_cpu),
           TEST_BOTH(a_caller_that_may_work_wakes_a_sleeper_from_another_cpu, PINNED, ANY_THREAD),
           TEST(a_worker_stays_in_a_view_without_the_pool_lock),
-          TEST(a_full_views_short_tasks_leave_its_queue_in_shares), TEST(a_groups_waiter_stays_in_a_view),
+          TEST(a_full_views_short_tasks_leave_its_queue_in_shares),
+          TEST(a_stash_goes_back_before_another_worker_sleeps), TEST(a_groups_waiter_stays_in_a_view),
           TEST(a_leased_seat_needs_no_pool_lock), TEST(a_groups_counts_are_settled_once_for_a_run_of_jobs),
-          TEST(chunks_grow_from_one_index), TEST(a_runners_part_goes_with_its_cpu))
+          TEST(chunks_grow_from_one_index), TEST(chunks_shrink_towards_the_end_of_a_part),
+          TEST(a_runners_part_goes_with_its_cpu))
