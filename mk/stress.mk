@@ -7,12 +7,14 @@
 
 .PHONY: model stress soak stress-c stress-go
 
-MODELS := permits callers
+MODELS := permits callers views
 
 # A fault is MODEL/MACRO:ERROR, where ERROR matches what the search must then report.
 MODEL_FAULTS := permits/NO_FINAL_SCAN:held.limit permits/NO_LAST_LOOK:held.limit permits/LATE_BLOCKED_HINT:held.limit \
 	callers/WAKEABLE_IGNORES_LEASES:held..limit callers/FORK_IGNORES_LEASES:held..limit \
-	callers/RECALL_IN_TWO_STEPS:holder.*254 callers/BLOCK_KEEPS_LEASE:leases== callers/CLOSE_KEEPS_LEASES:late
+	callers/RECALL_IN_TWO_STEPS:holder.*254 callers/BLOCK_KEEPS_LEASE:leases== callers/CLOSE_KEEPS_LEASES:late \
+	views/NO_SECOND_LOOK:limit.*excused views/RETURN_KEEPS_STAYS:stays views/OVERDUE_SKIPS_SLOTS:kind.level \
+	views/ASSESS_ONE_VIEW:all_slept views/WATCH_ONLY_PERMITS:queue.0..queue.1 views/NO_REPAYMENT:must_repay
 MODEL_SEARCHES := $(MODELS:=/INTACT) $(foreach fault,$(MODEL_FAULTS),$(firstword $(subst :, ,$(fault))))
 
 # The report of a search, where % is MODEL/MACRO. A fault is found too soon for optimising to pay.
