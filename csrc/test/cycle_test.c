@@ -147,12 +147,13 @@ static void a_resize_that_closes_a_cycle_fails_one_wait(void) {
     gate_t leave;
     gate_init(&leave);
     start(executor, hold, &leave);
-    tpool_group_t *group = new_group(root);
+    tpool_t *other = POOL(.parallelism = 1); /* whose tasks can borrow no slot */
+    tpool_group_t *group = new_group(other);
     submit_to(group, hold_then_call, executor);
     gate_pass(&started);
     start(executor, hold_then_wait, group);
     gate_open_times(&proceed, 2);
-    AWAIT(stats_of(root).blocked == 2);
+    AWAIT(stats_of(root).blocked + stats_of(other).blocked == 2);
     for (int i = 0; i < 10; i++) linger(); /* for the search that the waits have asked for */
     CHECK_EQUAL(deadlocks, 0);
 
@@ -161,6 +162,7 @@ static void a_resize_that_closes_a_cycle_fails_one_wait(void) {
     gate_pass_times(&finished, 2);
     CHECK_EQUAL(deadlocks, 1);
     tpool_group_release(group);
+    finish(other);
     tear_down();
 }
 
