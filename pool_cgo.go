@@ -49,6 +49,7 @@ type (
 	target    = C.enum_tp_target
 	step      = C.tp_step_t
 	cWait     struct{ c *C.tp_host_wait_t }
+	cStreak   struct{ c *C.tp_streak_t }
 	cLoop     struct{ c *C.tp_loop_t }
 	cRunner   struct{ c C.tp_host_claim_t }
 )
@@ -312,10 +313,45 @@ func cDepart(result syscall.Errno, canReturn bool) {
 	endCrossing()
 }
 
-func cNext(cancelled bool) step {
+func cNewStreak() cStreak {
 	beginCrossing()
-	return crossed(nil, C.tp_host_next(C.bool(cancelled)))
+	return cStreak{allocated(crossed(nil, (*C.tp_streak_t)(C.calloc(1, C.sizeof_tp_streak_t))))}
 }
+
+func (s cStreak) free() { C.free(unsafe.Pointer(s.c)) }
+
+func (s cStreak) step(cancelled bool) step {
+	beginCrossing()
+	return crossed(nil, C.tp_host_next(C.bool(cancelled), s.c))
+}
+
+// next starts the next task that C has offered, in the steps of csrc/host/streak.h; or returns 0.
+//
+//go:norace
+func (s cStreak) next() handle {
+	c := s.c
+	if c.left == 0 || race.Enabled {
+		return 0
+	}
+	changes, seen := (*uint32)(c.changes), uint32(c.changes_seen)
+	bottom, expected := (*int64)(c.bottom), int64(c.expected)
+	if atomic.LoadUint32(changes) != seen || *bottom != expected {
+		return 0
+	}
+	atomic.StoreInt64(bottom, expected-1)
+	if atomic.LoadInt64((*int64)(c.top)) >= expected-1 {
+		atomic.StoreInt64(bottom, expected)
+		return 0
+	}
+	*c.started++
+	c.expected--
+	c.left--
+	if atomic.LoadUint32(changes) != seen {
+		C.tp_host_offer_room()
+	}
+	return handle(c.tasks[c.left])
+}
+
 func cWorker() handle { beginCrossing(); return handle(crossed(nil, C.tp_host_worker())) }
 func cBlockingBegin() { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
 func cYield()         { beginCrossing(); C.tpool_yield(); endCrossing() }

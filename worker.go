@@ -40,6 +40,7 @@ type worker struct {
 	threads *threads
 	self    handle
 	stage   stage
+	streak  cStreak
 	started func() // if not nil, called once the start hook has passed
 	hookErr error
 	onStop  func() // while it is still to be called
@@ -60,7 +61,7 @@ const (
 
 // arrive makes the calling thread, which is locked, a worker. It must depart, whatever the result.
 func (t *threads) arrive() (*worker, syscall.Errno) {
-	w := &worker{threads: t}
+	w := &worker{threads: t, streak: cNewStreak()}
 	w.sleeper, w.self = newSleeper()
 	w.worker = w
 	result := cArrive(w.self)
@@ -75,6 +76,7 @@ func (w *worker) depart(result syscall.Errno, canReturn bool) syscall.Errno {
 	}
 	w.threads.root.raceEnd()
 	sleepers.Take(w.self)
+	w.streak.free()
 	cDepart(result, canReturn)
 	return result
 }
@@ -159,7 +161,7 @@ func (w *worker) runHook(hook func()) {
 func (w *worker) serveUntilPanic() (stopped bool) {
 	defer w.threads.catchPanic()
 	for {
-		s := cNext(w.cancelled)
+		s := w.streak.step(w.cancelled)
 		w.cancelled = false
 		switch h := handle(s.value); s.next {
 		case stepRun:
@@ -170,6 +172,9 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 			if fn, ok := t.(plain); ok {
 				tasks.Take(h)
 				fn()
+				for h := w.streak.next(); h != 0; h = w.streak.next() {
+					tasks.Take(h).(plain)()
+				}
 			} else {
 				w.cancelled = execute(h, t)
 			}

@@ -43,4 +43,5 @@
 #include "work/create.c"
 #include "work/default.c"
 
+#include "host/streak.c"
 #include "host/host.c"

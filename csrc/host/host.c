@@ -50,10 +50,13 @@ bool tp_host_blocking_end(void) {
     return worker && worker->permit && must_make_room(worker);
 }
 
-tp_step_t tp_host_next(bool was_cancelled) {
+tp_step_t tp_host_next(bool was_cancelled, tp_streak_t *streak) {
     struct worker *worker = tp_self;
     tp_driver = worker->pool->host;
-    return making_room(worker, tp_serve(worker, was_cancelled ? COUNT_CANCELLED : COUNT_COMPLETED));
+    if (worker->permit) end_streak(worker, streak);
+    tp_step_t step = tp_serve(worker, was_cancelled ? COUNT_CANCELLED : COUNT_COMPLETED);
+    if (step.next == TP_RUN) offer_streak(worker, streak);
+    return making_room(worker, step);
 }
 
 void tp_host_depart(int error, bool can_return) {

@@ -6,6 +6,7 @@
 #include "../base/driver.h"
 #include "../work/default.h"
 #include "../work/range.h"
+#include "streak.h"
 
 /* ---- Pools and their threads ---- */
 
@@ -34,8 +35,9 @@ int tp_host_arrive(uintptr_t sleeper);
 /* That handle, or 0 off the host's workers. */
 uintptr_t tp_host_worker(void);
 
-/* Ends the last step, and returns the next: TP_RUN, TP_EVENT_LOOP, or TP_DONE when the thread must stop. */
-tp_step_t tp_host_next(bool was_cancelled);
+/* Ends the last step, and returns the next: TP_RUN, TP_EVENT_LOOP, or TP_DONE when the thread must stop.
+ * streak is the thread's own, in zeroed C memory. */
+tp_step_t tp_host_next(bool was_cancelled, tp_streak_t *streak);
 
 /* tpool_blocking_end; true if the host should now let its other work run, as before a task. */
 bool tp_host_blocking_end(void);

@@ -113,6 +113,7 @@ int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
     if (result == 0) {
         bool was_wanted = atomic_exchange(&admission->room_wanted, true);
         bool unfenced = !is_view(executor) && !load_relaxed(&admission->fences_starts);
+        if (unfenced) tp_note_change(executor->pool);
         if (!was_wanted && unfenced && recount_room(executor) == 0 && !tp_fence_others())
             atomic_store(&admission->fences_starts, true);
         tp_race_point();
@@ -195,6 +196,7 @@ void tp_refuse_submits(tpool_t *top, bool inside_too) {
         if (is_view(executor) && !load_relaxed(&executor->view.announced) && queue_length(&executor->queue) > 0)
             tp_view_review(executor);
     }
+    tp_note_change(top->pool);
 }
 
 /* A closing pool lets its tasks finish what they began. A view that was closed itself does so only

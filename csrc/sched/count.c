@@ -11,10 +11,15 @@ void tp_count(struct worker *worker, tpool_t *executor, enum counter counter, ui
         atomic_fetch_add(&executor->count.of[counter], n);
 }
 
+_Atomic uint64_t *tp_count_word(struct permit *permit, enum counter counter) { return &permit->count.of[counter]; }
+
 uint64_t tp_total(tpool_t *executor, enum counter counter) {
     uint64_t sum = atomic_load(&executor->count.of[counter]);
     if (is_view(executor)) return sum;
-    each_permit (permit, executor->pool) sum += atomic_load(&permit->count.of[counter]);
+    bool with_streaks = counter == COUNT_ENDED || counter == COUNT_DEPARTED || counter == COUNT_COMPLETED;
+    each_permit (permit, executor->pool)
+        sum += atomic_load(&permit->count.of[counter]) +
+               (with_streaks ? atomic_load(&permit->count.of[COUNT_IN_STREAKS]) : 0);
     return sum;
 }
 
@@ -60,7 +65,10 @@ void tp_count_bequeath(tpool_t *view) {
         tp_count(NULL, view->parent, counter, tp_total(view, counter));
 }
 
-void tp_set_recorder(struct pool *pool, tp_recorder_t recorder) { store_relaxed(&pool->count.recorder, recorder); }
+void tp_set_recorder(struct pool *pool, tp_recorder_t recorder) {
+    store_relaxed(&pool->count.recorder, recorder);
+    tp_note_change(pool);
+}
 
 void tp_trace(struct worker *worker, enum trace what) {
     tp_recorder_t recorder = load_relaxed(&worker->pool->count.recorder);

@@ -6,11 +6,12 @@
 #include "state.h"
 
 enum counter {
-    COUNT_SPAWNED,  /* entries of the pool itself that did not come through its queue */
-    COUNT_ENDED,    /* entries of the pool itself that ran or were dropped */
-    COUNT_DEPARTED, /* outside tasks that gave up their place */
-    COUNT_OFFERS,   /* by outside callers, to help with a group of many */
-    COUNT_BUSY_NS,  /* of the pool, by the coarse clock, so in effect sampled at its ticks */
+    COUNT_SPAWNED,    /* entries of the pool itself that did not come through its queue */
+    COUNT_ENDED,      /* entries of the pool itself that ran or were dropped */
+    COUNT_DEPARTED,   /* outside tasks that gave up their place */
+    COUNT_IN_STREAKS, /* starts by a host alone, each of which also counts as ended, departed and completed */
+    COUNT_OFFERS,     /* by outside callers, to help with a group of many */
+    COUNT_BUSY_NS,    /* of the pool, by the coarse clock, so in effect sampled at its ticks */
     COUNT_COMPLETED,
     COUNT_CANCELLED,
     COUNT_STALE,   /* queued tickets whose job is gone; a single set may wrap below zero */
@@ -67,6 +68,9 @@ void tp_count(struct worker *worker, tpool_t *executor, enum counter counter, ui
 
 /* The same for a figure of the pool, by a holder. */
 void tp_count_held(struct permit *permit, enum counter counter, uint64_t n);
+
+/* The word for that, for a holder that adds to it by other means. */
+_Atomic uint64_t *tp_count_word(struct permit *permit, enum counter counter);
 
 /* A figure of this very executor, without the views below it. */
 uint64_t tp_total(tpool_t *executor, enum counter counter);

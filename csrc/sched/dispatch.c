@@ -281,6 +281,7 @@ static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     set_hint(&pool->dispatch.yield_wanted, wanted || pool->dispatch.permit_needed);
     nudge_if_due(pool, wanted);
     tp_watch_keep(pool, work_may_wait(pool));
+    tp_note_change(pool);
     tp_pool_unlock(pool);
 }
 

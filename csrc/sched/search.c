@@ -210,13 +210,21 @@ static TP_SLOW bool search(struct worker *worker, struct work *work) {
     }
 }
 
+static bool may_just_pop(const struct worker *worker) {
+    return !is_called_away(worker) && !worker->view.current && !load_relaxed(&worker->pool->view.any_ready);
+}
+
+int64_t tp_search_undisturbed(const struct worker *worker) {
+    return may_just_pop(worker) && worker->search.has_short_tasks ? worker->permit->search.until_fair_turn - 1 : 0;
+}
+
+void tp_search_skip(struct worker *worker, int pops) { worker->permit->search.until_fair_turn -= pops; }
+
 bool tp_next_work(struct worker *worker, struct work *work) {
     struct permit *permit = worker->permit;
-    if (permit) permit->search.until_fair_turn--;
+    if (permit) tp_search_skip(worker, 1);
     work->kind = WORK_ENTRY;
-    bool found = likely(permit && !is_called_away(worker) && !worker->view.current &&
-                        !load_relaxed(&worker->pool->view.any_ready) &&
-                        deque_pop(&permit->deque, ENTRY_WORDS, work->entry.words)) ||
+    bool found = likely(permit && may_just_pop(worker) && deque_pop(&permit->deque, ENTRY_WORDS, work->entry.words)) ||
                  search(worker, work);
     if (unlikely(!worker->search.has_short_tasks)) tp_note_time(worker, tp_coarse_now());
     return found;

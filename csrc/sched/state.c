@@ -52,6 +52,10 @@ int64_t tp_locked_now(struct pool *pool) {
     return pool->state.now ? pool->state.now : (pool->state.now = tp_now());
 }
 
+void tp_note_change(struct pool *pool) {
+    if (pool->host && !is_lane(pool)) atomic_fetch_add(&pool->state.changes, 1);
+}
+
 void tp_note_time(struct worker *worker, int64_t now) { store_relaxed(&worker->state.since, now); }
 
 struct latch *tp_latch_of(struct worker *worker) {
