@@ -43,12 +43,12 @@ struct shard {
     alignas(TP_LINE) _Atomic uint64_t edit; /* odd during an edit; written by the owner */
     int reserved;                           /* free slots that the owner knows of */
 
-    alignas(TP_LINE) struct shard *next; /* constant, like seat */
-    size_t seat;
+    alignas(TP_LINE) struct shard *next; /* constant, like badge */
+    size_t badge;
     int64_t settled_top; /* under the bag's lock */
 };
 
-/* A bag's shards by seat. */
+/* A bag's shards by badge. */
 struct directory {
     size_t size;
     struct directory *outgrown; /* kept until destroy, since readers take no lock */
@@ -72,64 +72,64 @@ static void lock_bag(tpool_bag_t *bag) {
     unlock(&bag->turnstile);
 }
 
-/* ---- Seats ----
+/* ---- Badges ----
  *
- * A seat is a small number that a thread holds from its first add until it exits. The holder owns
- * that seat's shard in every bag. So an exit touches no bag, and the next holder inherits the shards. */
+ * A badge is a small number that a thread holds from its first add until it exits. The holder owns
+ * that badge's shard in every bag. So an exit touches no bag, and the next holder inherits the shards. */
 
-struct seat {
-    size_t number; /* from 1; 0 is "no seat", which has no shard */
-    struct seat *next;
+struct badge {
+    size_t number; /* from 1; 0 is "no badge", which has no shard */
+    struct badge *next;
     _Atomic bool held; /* orders one holder's edits before the next one's */
 };
 
-static _Atomic(struct seat *) seats; /* a list that only grows, at its head */
-static pthread_key_t seat_key;
-static _Atomic bool has_seat_key;
+static _Atomic(struct badge *) badges; /* a list that only grows, at its head */
+static pthread_key_t badge_key;
+static _Atomic bool has_badge_key;
 
-static TP_THREAD_LOCAL size_t own_seat;
-static TP_THREAD_LOCAL size_t last_victim; /* the seat to steal from first */
+static TP_THREAD_LOCAL size_t own_badge;
+static TP_THREAD_LOCAL size_t last_victim; /* the badge to steal from first */
 
-static void leave_seat(void *value) {
-    struct seat *seat = value;
-    own_seat = 0; /* a later destructor may add again */
-    atomic_store(&seat->held, false);
+static void leave_badge(void *value) {
+    struct badge *badge = value;
+    own_badge = 0; /* a later destructor may add again */
+    atomic_store(&badge->held, false);
 }
 
-static void create_seat_key(void) { has_seat_key = pthread_key_create(&seat_key, leave_seat) == 0; }
+static void create_badge_key(void) { has_badge_key = pthread_key_create(&badge_key, leave_badge) == 0; }
 
-/* Or a thread that ends after a dlclose would call leave_seat, which is gone by then. */
-__attribute__((destructor)) static void delete_seat_key(void) {
-    if (atomic_exchange(&has_seat_key, false)) pthread_key_delete(seat_key);
+/* Or a thread that ends after a dlclose would call leave_badge, which is gone by then. */
+__attribute__((destructor)) static void delete_badge_key(void) {
+    if (atomic_exchange(&has_badge_key, false)) pthread_key_delete(badge_key);
 }
 
-static struct seat *claim_seat(void) {
-    struct seat *newest = atomic_load(&seats);
-    for (struct seat *seat = newest; seat; seat = seat->next)
-        if (!load_relaxed(&seat->held) && !atomic_exchange(&seat->held, true)) return seat;
+static struct badge *claim_badge(void) {
+    struct badge *newest = atomic_load(&badges);
+    for (struct badge *badge = newest; badge; badge = badge->next)
+        if (!load_relaxed(&badge->held) && !atomic_exchange(&badge->held, true)) return badge;
 
-    struct seat *seat = malloc(sizeof *seat);
-    if (!seat) return NULL;
-    atomic_init(&seat->held, true);
+    struct badge *badge = malloc(sizeof *badge);
+    if (!badge) return NULL;
+    atomic_init(&badge->held, true);
     do {
-        seat->number = newest ? newest->number + 1 : 1;
-        seat->next = newest;
+        badge->number = newest ? newest->number + 1 : 1;
+        badge->next = newest;
         tp_race_point();
-    } while (!atomic_compare_exchange_weak(&seats, &newest, seat));
-    return seat;
+    } while (!atomic_compare_exchange_weak(&badges, &newest, badge));
+    return badge;
 }
 
-static bool sit_down(void) {
+static bool take_badge(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_seat_key);
-    struct seat *seat = claim_seat();
-    if (!seat) return false;
-    /* In a process that has run out of keys the bag still works, but seats are not reused. */
-    if (has_seat_key && pthread_setspecific(seat_key, seat) == ENOMEM) {
-        leave_seat(seat);
+    pthread_once(&once, create_badge_key);
+    struct badge *badge = claim_badge();
+    if (!badge) return false;
+    /* In a process that has run out of keys the bag still works, but badges are not reused. */
+    if (has_badge_key && pthread_setspecific(badge_key, badge) == ENOMEM) {
+        leave_badge(badge);
         return false;
     }
-    own_seat = seat->number;
+    own_badge = badge->number;
     return true;
 }
 
@@ -137,39 +137,39 @@ static bool sit_down(void) {
 
 static struct shard *first_shard(tpool_bag_t *bag) { return atomic_load(&bag->shards); }
 
-static inline struct shard *shard_at(tpool_bag_t *bag, size_t seat) {
+static inline struct shard *shard_at(tpool_bag_t *bag, size_t badge) {
     struct directory *directory = load_acquire(&bag->directory);
-    return directory && seat < directory->size ? load_acquire(&directory->shards[seat]) : NULL;
+    return directory && badge < directory->size ? load_acquire(&directory->shards[badge]) : NULL;
 }
 
-/* Under the lock: a directory with a place for seat, or NULL. */
-static struct directory *directory_for(tpool_bag_t *bag, size_t seat) {
+/* Under the lock: a directory with a place for badge, or NULL. */
+static struct directory *directory_for(tpool_bag_t *bag, size_t badge) {
     struct directory *old = load_relaxed(&bag->directory);
-    if (old && seat < old->size) return old;
-    struct directory *fresh = calloc(1, sizeof *fresh + 2 * seat * sizeof *fresh->shards);
+    if (old && badge < old->size) return old;
+    struct directory *fresh = calloc(1, sizeof *fresh + 2 * badge * sizeof *fresh->shards);
     if (!fresh) return NULL;
-    fresh->size = 2 * seat;
+    fresh->size = 2 * badge;
     fresh->outgrown = old;
     for (struct shard *shard = first_shard(bag); shard; shard = shard->next)
-        store_relaxed(&fresh->shards[shard->seat], shard);
+        store_relaxed(&fresh->shards[shard->badge], shard);
     store_release(&bag->directory, fresh);
     return fresh;
 }
 
 /* Inherits or makes the caller's shard. NULL if there is no memory. */
 static TP_SLOW struct shard *acquire_shard(tpool_bag_t *bag) {
-    if (!own_seat && !sit_down()) return NULL;
-    struct shard *shard = shard_at(bag, own_seat);
+    if (!own_badge && !take_badge()) return NULL;
+    struct shard *shard = shard_at(bag, own_badge);
     if (shard) return shard;
 
     lock_bag(bag);
-    struct directory *directory = directory_for(bag, own_seat);
+    struct directory *directory = directory_for(bag, own_badge);
     shard = directory ? tp_alloc_lines(sizeof *shard) : NULL;
     if (shard) {
-        shard->seat = own_seat;
+        shard->badge = own_badge;
         shard->next = first_shard(bag);
         atomic_store(&bag->shards, shard);
-        store_release(&directory->shards[own_seat], shard);
+        store_release(&directory->shards[own_badge], shard);
     }
     unlock(&bag->lock);
     return shard;
@@ -229,7 +229,7 @@ static TP_SLOW bool reserve(struct shard *shard) {
 
 int tpool_bag_add(tpool_bag_t *bag, void *item) {
     if (!bag) return EINVAL;
-    struct shard *shard = shard_at(bag, own_seat);
+    struct shard *shard = shard_at(bag, own_badge);
     if (unlikely(!shard) && !(shard = acquire_shard(bag))) return ENOMEM;
 
     begin_edit(bag, shard);
@@ -287,7 +287,7 @@ static TP_SLOW bool steal(tpool_bag_t *bag, uintptr_t *word) {
         /* Moving on after a lost race spreads the thieves over the shards. */
         for (; victim; victim = victim->next) {
             if (tp_deque_steal(&victim->deque, WIDTH, word) != STEAL_TAKEN) continue;
-            last_victim = victim->seat;
+            last_victim = victim->badge;
             return true;
         }
     } while ((victim = find_stocked(bag)));
@@ -297,7 +297,7 @@ static TP_SLOW bool steal(tpool_bag_t *bag, uintptr_t *word) {
 /* The caller's shard, with an edit begun, unless it is empty. An idle edit would only make other
  * threads' find_stocked repeat. */
 static inline struct shard *begin_edit_if_stocked(tpool_bag_t *bag) {
-    struct shard *shard = shard_at(bag, own_seat);
+    struct shard *shard = shard_at(bag, own_badge);
     if (!shard || deque_size(&shard->deque) == 0) return NULL;
     begin_edit(bag, shard);
     return shard;

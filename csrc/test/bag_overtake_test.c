@@ -9,46 +9,46 @@ static void overtake(void);
 #define tp_race_point overtake
 #include "extra/bag.c" // NOLINT(bugprone-suspicious-include)
 
-enum { SEATS = 3, STEPS = 7, SCHEDULES = 1 << 2 * STEPS };
+enum { BADGES = 3, STEPS = 7, SCHEDULES = 1 << 2 * STEPS };
 
 static tpool_bag_t *shared;
-static void (*other_thread)(size_t seat);
-static unsigned schedule; /* two bits a step: the seat to act on, or 0 to do nothing */
+static void (*other_thread)(size_t badge);
+static unsigned schedule; /* two bits a step: the badge to act on, or 0 to do nothing */
 
 static void overtake(void) {
     void (*act)(size_t) = other_thread;
     if (!act) return;
-    size_t seat = schedule % (SEATS + 1);
-    schedule /= SEATS + 1;
+    size_t badge = schedule % (BADGES + 1);
+    schedule /= BADGES + 1;
     other_thread = NULL;
-    if (seat) act(seat);
+    if (badge) act(badge);
     other_thread = act;
 }
 
-/* An item is the number of the seat that added it. */
-static void add_as(size_t seat) {
-    own_seat = seat;
-    CHECK_OK(tpool_bag_add(shared, (void *)seat));
-    own_seat = 0;
+/* An item is the number of the badge that added it. */
+static void add_as(size_t badge) {
+    own_badge = badge;
+    CHECK_OK(tpool_bag_add(shared, (void *)badge));
+    own_badge = 0;
 }
 
-static size_t stocked_seat;
+static size_t stocked_badge;
 
 /* Adds before it takes, so the bag is never empty. */
-static void move_item(size_t seat) {
-    add_as(seat);
+static void move_item(size_t badge) {
+    add_as(badge);
     void *item;
-    own_seat = stocked_seat;
+    own_badge = stocked_badge;
     CHECK(tpool_bag_take(shared, &item));
-    own_seat = 0;
-    stocked_seat = seat;
+    own_badge = 0;
+    stocked_badge = badge;
 }
 
 static void a_search_finds_an_item_that_keeps_moving(void) {
     for (unsigned i = 0; i < SCHEDULES; i++) {
         CHECK(shared = tpool_bag_create());
-        add_as(stocked_seat = 1);
-        move_item(2); /* seat 3 gets its shard during the search */
+        add_as(stocked_badge = 1);
+        move_item(2); /* badge 3 gets its shard during the search */
         move_item(1);
 
         schedule = i;
@@ -59,14 +59,14 @@ static void a_search_finds_an_item_that_keeps_moving(void) {
     }
 }
 
-/* Sets of seats, as bits: those that hold an item now, and for each set whether it ever was the one. */
+/* Sets of badges, as bits: those that hold an item now, and for each set whether it ever was the one. */
 static unsigned stocked;
-static bool occurred[2 << SEATS];
+static bool occurred[2 << BADGES];
 
 /* A thief that was already under way when the bag froze. */
-static void steal_item(size_t seat) {
+static void steal_item(size_t badge) {
     uintptr_t word;
-    if (tp_deque_steal(&shard_at(shared, seat)->deque, WIDTH, &word) == STEAL_TAKEN) stocked &= ~(1U << seat);
+    if (tp_deque_steal(&shard_at(shared, badge)->deque, WIDTH, &word) == STEAL_TAKEN) stocked &= ~(1U << badge);
     occurred[stocked] = true;
 }
 
@@ -74,9 +74,9 @@ static void a_snapshot_shows_a_state_that_occurred(void) {
     for (unsigned i = 0; i < SCHEDULES; i++) {
         CHECK(shared = tpool_bag_create());
         memset(occurred, 0, sizeof occurred);
-        for (size_t seat = 1; seat <= SEATS; seat++) {
-            add_as(seat);
-            stocked |= 1U << seat;
+        for (size_t badge = 1; badge <= BADGES; badge++) {
+            add_as(badge);
+            stocked |= 1U << badge;
         }
         occurred[stocked] = true;
 

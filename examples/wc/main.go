@@ -1,6 +1,6 @@
 // Wc counts the lines, words and bytes of files and directory trees, with one task per file.
 //
-//	wc [-workers N] PATH...
+//	wc [-workers N] [-total] PATH...
 //
 // A word is a run of bytes between ASCII white space. Inside a tree only regular files count.
 package main
@@ -16,6 +16,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tpool/tpool"
 )
@@ -96,13 +97,25 @@ func countAll(pool *tpool.Pool, roots []string) (rows []row, failures []error) {
 	return rows, failures
 }
 
-func printWithTotal(w io.Writer, rows []row) error {
+func sum(rows []row) row {
 	total := row{name: "total"}
 	for _, r := range rows {
 		total.lines += r.lines
 		total.words += r.words
 		total.bytes += r.bytes
 	}
+	return total
+}
+
+func printSummary(w io.Writer, rows []row, took time.Duration, workers int) error {
+	total := sum(rows)
+	_, err := fmt.Fprintf(w, "%d files: %d lines, %d words and %d bytes, in %v on %d CPUs\n",
+		len(rows), total.lines, total.words, total.bytes, took.Round(time.Millisecond), workers)
+	return err
+}
+
+func printWithTotal(w io.Writer, rows []row) error {
+	total := sum(rows)
 	width := len(strconv.FormatInt(total.bytes, 10))
 	out := bufio.NewWriter(w)
 	for _, r := range append(rows, total) {
@@ -115,20 +128,27 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("wc: ")
 	workers := flag.Int("workers", 0, "files counted at once; 0 means one per CPU")
+	onlyTotal := flag.Bool("total", false, "print only the total, and how long it took")
 	flag.Parse()
 	if flag.NArg() == 0 {
-		log.Fatal("usage: wc [-workers N] PATH...")
+		log.Fatal("usage: wc [-workers N] [-total] PATH...")
 	}
 
 	pool, err := tpool.New(tpool.Config{Parallelism: *workers})
 	if err != nil {
 		log.Fatalf("-workers %d: %v", *workers, err)
 	}
+	start := time.Now()
 	rows, failures := countAll(pool, flag.Args())
 	for _, err := range failures {
 		log.Print(err)
 	}
-	if err := errors.Join(printWithTotal(os.Stdout, rows), pool.Close()); err != nil {
+	if *onlyTotal {
+		err = printSummary(os.Stdout, rows, time.Since(start), pool.Stats().Limit)
+	} else {
+		err = printWithTotal(os.Stdout, rows)
+	}
+	if err := errors.Join(err, pool.Close()); err != nil {
 		log.Fatal(err)
 	}
 	if len(failures) > 0 {

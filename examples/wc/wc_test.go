@@ -43,6 +43,12 @@ func TestGo(t *testing.T) {
 	built := run(t, ".", "go", "build", "-o", program)
 	require.Zero(t, built.status, built.stderr)
 	check(t, program)
+
+	dir := t.TempDir()
+	write(t, dir, "tree/a", "x y\n")
+	write(t, dir, "tree/b", "z\n")
+	assert.Regexp(t, `^2 files: 2 lines, 3 words and 6 bytes, in \S+s on 3 CPUs\n$`,
+		run(t, dir, program, "-total", "-workers", "3", "tree").stdout)
 }
 
 func TestC(t *testing.T) { check(t, cexample.Build(t, "wc")) }
