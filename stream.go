@@ -95,7 +95,7 @@ type stream[In, Out any] struct {
 	yield                func(Out, error) bool
 	oldest, newest, free *item[In, Out]
 	length               int
-	isWide, ctxHadEnded  bool
+	ctxHadEnded          bool
 	runOldest            func() error
 }
 
@@ -104,14 +104,13 @@ var errLeft = errors.New("tpool: the loop was left")
 
 // run returns the error that is still to be yielded.
 func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], window int) (err error) {
-	width := s.ex.cWidth()
 	if s.group = s.ex.cNewGroup(true); s.group == nil {
 		return errorOf(syscall.ENOMEM)
 	}
 	fnCtx, cancel := s.ex.withCancel(ctx)
-	s.ctx, s.isWide = fnCtx, width > 1
+	s.ctx = fnCtx
 	s.runOldest = func() error {
-		if s.take(s.oldest, s.isWide) {
+		if s.take(s.oldest, true) {
 			s.runItem(s.oldest)
 		}
 		return nil
@@ -122,7 +121,7 @@ func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], wind
 		cancel(nil)
 		err = s.stop(err)
 	}()
-	return s.yieldAll(ctx, in, cmp.Or(window, windowPerPermit*width))
+	return s.yieldAll(ctx, in, cmp.Or(window, windowPerPermit*s.ex.cWidth()))
 }
 
 func (s *stream[In, Out]) yieldAll(ctx context.Context, in iter.Seq2[In, error], window int) error {

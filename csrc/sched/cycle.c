@@ -135,7 +135,7 @@ static struct worker *find_borrower(struct worker *waiter, const struct worker *
     if (!waiter->cycle.on.runs_inline || stuck_works(waiter) == 0) return NULL;
     list_each (node, &waits.sleepers) {
         struct worker *other = waiter_at(node);
-        if (other->cycle.walk == waits.walks || other->pool != lender->pool || !has_work_of(other, waiter)) continue;
+        if (other->cycle.walk == waits.walks || !has_work_of(other, waiter)) continue;
         struct worker *borrower = needs_slot_of(other, lender) ? other : find_borrower(other, lender);
         if (borrower) return borrower;
     }

@@ -33,6 +33,22 @@ static void queued_and_blocked_tasks_count_against_the_limit(void) {
     tear_down();
 }
 
+static void submit_a_long_and_a_short_task(void *group) {
+    CHECK_OK(tpool_group_submit(group, HOLD_TASK));
+    CHECK_OK(tpool_group_submit(group, COUNTED_TASK));
+}
+
+static void a_place_is_free_though_its_worker_goes_on_in_the_group(void) {
+    root = POOL(.parallelism = 1);
+    tpool_group_t *group = limited_group(root, 2);
+    start(root, submit_a_long_and_a_short_task, group);
+    CHECK_EQUAL(ran, 1);
+    CHECK_OK(tpool_group_try_submit(group, COUNTED_TASK));
+    gate_open(&proceed);
+    end_group(group);
+    tear_down();
+}
+
 static struct cap unfinished = {.limit = 2};
 
 static void enter_cap_and_leave(void *arg) {
@@ -234,6 +250,7 @@ static void stats_show_who_waits_and_who_was_refused(void) {
 TEST_MAIN(TEST_EACH_SHAPE(queued_and_blocked_tasks_count_against_the_limit),
           TEST_EACH_SHAPE(the_limit_holds_back_a_task),
           TEST_EACH_SHAPE(every_submitter_gets_its_turn_at_the_limit_and_a_full_queue),
+          TEST(a_place_is_free_though_its_worker_goes_on_in_the_group),
           TEST(lifting_the_limit_lets_every_submitter_go_on), TEST(a_submit_that_could_never_get_a_place_fails),
           TEST(a_slot_is_taken_with_or_without_a_permit),
           TEST_WITH(a_slot_is_free_once_its_tasks_waiter_returns, false),
