@@ -1,0 +1,567 @@
+#include "tpool.hpp"
+
+#include "check.hpp"
+
+#include <array>
+#include <csignal>
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+/* ThreadSanitizer would otherwise idle for a second at the end of each test. */
+extern "C" const char *__tsan_default_options() { return "atexit_sleep_ms=0"; }
+
+using std::size_t;
+
+static_assert(std::is_nothrow_move_constructible_v<tp::pool> && !std::is_copy_constructible_v<tp::pool>);
+static_assert(std::is_nothrow_move_assignable_v<tp::view> && !std::is_copy_assignable_v<tp::view>);
+static_assert(std::is_nothrow_move_constructible_v<tp::lane> && !std::is_copy_constructible_v<tp::lane>);
+static_assert(std::is_nothrow_move_constructible_v<tp::future<void>> &&
+              !std::is_copy_constructible_v<tp::future<void>>);
+static_assert(std::is_trivially_copyable_v<tp::executor>);
+
+/* ---- Helpers ---- */
+
+static std::atomic<long> allocations;
+
+[[gnu::noinline]] void *operator new(size_t size) {
+    allocations++;
+    if (void *memory = std::malloc(size)) return memory;
+    throw std::bad_alloc();
+}
+
+[[gnu::noinline]] void operator delete(void *memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void *memory, size_t /* size */) noexcept { std::free(memory); }
+
+struct boom : std::exception {
+    const char *what() const noexcept override { return "boom"; }
+};
+
+[[noreturn]] static void explode() { throw boom(); }
+static void nothing() {}
+
+template <class F> static bool explodes(F f) {
+    try {
+        f();
+    } catch (const boom &) {
+        return true;
+    }
+    return false;
+}
+
+template <class F> static int error_of(F f) {
+    try {
+        f();
+    } catch (const std::system_error &error) {
+        CHECK(error.code().category() == std::generic_category());
+        return error.code().value();
+    }
+    return 0;
+}
+
+static std::atomic<int> unclaimed;
+
+static void count_unclaimed() {
+    tp::set_unclaimed_handler([](const std::exception_ptr &exception) {
+        CHECK(explodes([&] { std::rethrow_exception(exception); }));
+        unclaimed++;
+    });
+}
+
+/* Calls f when it is destroyed. */
+template <class F> static auto at_end(F f) {
+    return std::shared_ptr<void>(nullptr, [f](void * /* null */) { f(); });
+}
+
+/* Keeps one permit of an executor until it is told to end. */
+class occupant {
+  public:
+    explicit occupant(tp::executor ex)
+        : task_(ex.async([this] {
+              started_.open();
+              may_end_.pass();
+          })) {
+        started_.pass();
+    }
+
+    void end() {
+        may_end_.open();
+        task_.get();
+    }
+
+  private:
+    gate started_, may_end_;
+    tp::future<void> task_;
+};
+
+/* Returns once another thread has begun to close the pool of which the caller is a task. */
+static void await_close(tp::executor pool) {
+    std::thread([pool] {
+        while (error_of([&] { (void)pool.try_submit(nothing); }) != ESHUTDOWN) std::this_thread::yield();
+    }).join();
+}
+
+/* ---- Handles ---- */
+
+static void errors_are_system_errors() {
+    CHECK(error_of([] { tp::pool pool(-1); }) == EINVAL);
+    CHECK(error_of([] { tp::view view(tp::default_pool(), TPOOL_LIMIT_RUNNING, 0); }) == EINVAL);
+    CHECK(error_of([] { tp::default_pool().close(); }) == EPERM);
+    CHECK(error_of([] { tp::default_pool().for_each(9, [](size_t) {}, {2, 1}); }) == EINVAL);
+
+    tp::pool pool(1);
+    CHECK(error_of([&] { pool.call([&] { pool.wait(); }); }) == EDEADLK);
+    pool.close();
+    auto token = std::make_shared<int>();
+    CHECK(error_of([&] { pool.submit([token] {}); }) == ESHUTDOWN);
+    CHECK(error_of([&] { (void)pool.async([token] {}); }) == ESHUTDOWN);
+    CHECK(error_of([&] { tp::group(pool).submit([token] {}); }) == ESHUTDOWN);
+    CHECK(token.use_count() == 1);
+    CHECK(error_of([&] { pool.call(nothing); }) == ESHUTDOWN);
+    CHECK(error_of([&] { pool.join(nothing, nothing); }) == ESHUTDOWN);
+    CHECK(error_of([&] { pool.for_each(1, [](size_t) {}); }) == ESHUTDOWN);
+    CHECK(error_of([&] { pool.reduce(1, std::minus<>(), std::plus<>()); }) == ESHUTDOWN);
+}
+
+static void handles_move() {
+    std::vector<tp::pool> pools(1);
+    tpool_t *handle = pools[0].native();
+    tp::pool pool = std::move(pools[0]);
+    CHECK(pool.native() == handle && error_of([&] { pools[0].submit(nothing); }) == EINVAL);
+
+    bool ran = false;
+    pool.submit([&] {
+        await_close(pool);
+        ran = true;
+    });
+    pool = tp::pool(3);
+    CHECK(ran && pool.stats().limit == 3);
+}
+
+static void settings_reach_the_library() {
+    tpool_config_t config{};
+    config.parallelism = 3;
+    config.any_thread = true;
+    tp::pool pool(config);
+    CHECK(pool.call(std::this_thread::get_id) == std::this_thread::get_id());
+
+    tpool_view_config_t limits{};
+    limits.limit = 2;
+    tp::view view(pool, limits);
+    CHECK(pool.stats().limit == 3 && view.stats().limit == 2);
+    view.resize(1);
+    CHECK(view.stats().limit == 1 && !view.is_current() && view.call([&] { return view.is_current(); }));
+
+    tp::lane lane;
+    CHECK(lane.call(std::this_thread::get_id) == lane.async(std::this_thread::get_id).get());
+    CHECK(tp::default_pool().native() == tpool_default());
+}
+
+template <class Executor> static void destructor_waits() {
+    bool ran = false;
+    {
+        Executor ex;
+        ex.submit([&] {
+            await_close(ex);
+            ex.submit([&] { ran = true; });
+        });
+    }
+    CHECK(ran);
+}
+
+template <class Executor> static void destroyed_in_own_task() {
+    static gate ran;
+    auto owner = std::make_unique<Executor>();
+    tp::executor ex = *owner;
+    static gate submitted;
+    ex.submit([owner = std::move(owner)]() mutable {
+        submitted.pass();
+        static gate destroyed;
+        owner->submit([] {
+            destroyed.pass();
+            ran.open();
+        });
+        owner.reset();
+        destroyed.open();
+    });
+    submitted.open();
+    ran.pass();
+}
+
+static void view_destructor_needs_no_slot() {
+    std::atomic<int> ran = 0;
+    tp::pool pool(2);
+    tp::view outer(pool, TPOOL_LIMIT_IN_FLIGHT, 2);
+    occupant other(outer);
+    outer.call([&] { tp::view(outer, TPOOL_LIMIT_RUNNING, 1).submit([&] { ran++; }); });
+    other.end();
+    pool.wait();
+    CHECK(ran == 1);
+}
+
+static void cancelled_task_owns_its_pool_and_a_group() {
+    static gate may_end, ended;
+    auto pool = std::make_unique<tp::lane>();
+    auto inner = std::make_unique<tp::group>(*pool);
+    tp::group outer(*pool);
+    pool->submit([] { may_end.pass(); });
+    inner->submit([] { ended.open(); });
+    outer.submit([pool = std::move(pool), inner = std::move(inner)] { CHECK(false); });
+    outer.cancel();
+    may_end.open();
+    ended.pass();
+}
+
+/* ---- Tasks ---- */
+
+static void submit_takes_any_callable() {
+    int sum = 0;
+    tp::lane lane;
+    const auto copied = [&sum, text = std::string(100, 'x')] { sum += static_cast<int>(text.size()); };
+    lane.submit(copied);
+    lane.submit(copied);
+    lane.submit([&sum, number = std::make_unique<int>(7)]() mutable { sum += ++*number; });
+    lane.submit(nothing);
+    lane.wait();
+    CHECK(sum == 208);
+}
+
+static void tasks_that_never_run_are_freed() {
+    tpool_config_t config{};
+    config.queue_size = 2;
+    tp::lane lane(config);
+    occupant busy(lane);
+    auto token = std::make_shared<int>();
+    auto never = [token] { CHECK(false); };
+    CHECK(lane.try_submit(never));
+    auto future = lane.async(never);
+    CHECK(!lane.try_submit(never) && token.use_count() == 4);
+    CHECK(!lane.shutdown(std::chrono::seconds(0)) && token.use_count() == 2);
+    CHECK(error_of([&] { future.get(); }) == ESHUTDOWN);
+    busy.end();
+}
+
+template <class Run> static void check_results(Run run) {
+    struct pinned {
+        const int number;
+    };
+    int place = 0;
+    run([&] { place = 1; });
+    CHECK(place == 1);
+    CHECK(&run([&]() -> int & { return place; }) == &place);
+    int &&moved = run([&]() -> int && { return static_cast<int &&>(place); });
+    CHECK(&moved == &place);
+    CHECK(*run([number = std::make_unique<int>(2)]() mutable { return std::move(number); }) == 2);
+    CHECK(run([] { return pinned{3}; }).number == 3);
+    CHECK(explodes([&] { run(explode); }));
+}
+
+static void calls_and_futures_return_anything() {
+    tp::pool pool(2);
+    check_results([&](auto f) -> decltype(auto) { return pool.call(std::move(f)); });
+    check_results([&](auto f) -> decltype(auto) { return pool.async(std::move(f)).get(); });
+}
+
+static void blocking_lends_the_permit() {
+    tpool_config_t config{};
+    config.parallelism = 1;
+    config.no_overdraft = true;
+    tp::pool pool(config);
+    pool.call([&] {
+        gate ran;
+        pool.submit([&] { ran.open(); });
+        CHECK(explodes([&] {
+            const tp::blocking section;
+            ran.pass();
+            explode();
+        }));
+        tp::yield();
+        CHECK(pool.stats().blocked == 0);
+    });
+}
+
+/* ---- Joins, loops and reductions ---- */
+
+static long fib(tp::executor ex, long n) {
+    if (n < 2) return n;
+    long a = 0, b = 0;
+    ex.join([&] { a = fib(ex, n - 1); }, [&] { b = fib(ex, n - 2); });
+    return a + b;
+}
+
+static void joins_and_loops_allocate_nothing() {
+    tp::pool pool(2);
+    std::array<size_t, 1000> large{};
+    const long before = allocations;
+    for (tp::executor ex : {tp::executor(pool), tp::default_pool()}) {
+        CHECK(fib(ex, 15) == 610);
+        ex.join([large] { CHECK(large[0] == 0); }, nothing);
+        ex.for_each(large.size(), [&](size_t i) { large[i] = i; });
+        ex.for_ranges(large.size(), [large](size_t lo, size_t) { CHECK(large[lo] == lo); });
+        auto length = [](size_t lo, size_t hi) { return hi - lo; };
+        CHECK(ex.reduce(1000, length, std::plus<>()) == 1000);
+        CHECK(ex.call([large] { return large[9]; }) == 9);
+    }
+    CHECK(allocations == before);
+    pool.submit(nothing);
+    CHECK(allocations == before + 1);
+}
+
+/* Two pieces of work that run at once. One throws, and the other ends only after that. */
+struct siblings {
+    gate started, thrown;
+    bool ended = false;
+
+    void fail() {
+        started.pass();
+        auto unwinding = at_end([this] { thrown.open(); });
+        explode();
+    }
+
+    void linger() {
+        started.open();
+        thrown.pass();
+        ended = true;
+    }
+};
+
+/* run(pool, piece) must call piece(0) and piece(1) in parallel. */
+template <class Run> static void check_exceptions(Run run) {
+    count_unclaimed();
+    tp::pool pool(2);
+    for (size_t failing : {0U, 1U}) {
+        siblings pair;
+        CHECK(explodes([&] { run(pool, [&](size_t i) { i == failing ? pair.fail() : pair.linger(); }); }));
+        CHECK(pair.ended && unclaimed == 0);
+    }
+    std::array<gate, 2> started;
+    auto both_throw = [&](size_t i) {
+        started[i].open();
+        started[1 - i].pass();
+        explode();
+    };
+    CHECK(explodes([&] { run(pool, both_throw); }));
+    CHECK(unclaimed == 1);
+}
+
+static void join_throws_after_both_halves() {
+    check_exceptions([](tp::executor ex, auto piece) { ex.join([&] { piece(0); }, [&] { piece(1); }); });
+    bool ran = false;
+    CHECK(explodes([&] { tp::lane().join(explode, [&] { ran = true; }); }) && ran);
+}
+
+static void loop_throws_after_its_ranges() {
+    check_exceptions([](tp::executor ex, auto piece) { ex.for_each(2, piece, {1, 1}); });
+}
+
+static void reduce_throws_after_its_leaves() {
+    check_exceptions([](tp::executor ex, auto piece) {
+        auto leaf = [&](size_t lo, size_t) { return piece(lo), std::string(100, 'x'); };
+        ex.reduce(2, leaf, [](const std::string &, const std::string &) { return CHECK(false), std::string(); });
+    });
+}
+
+static void group_throws_after_its_tasks() {
+    check_exceptions([](tp::executor ex, auto piece) {
+        tp::group group(ex);
+        for (size_t i : {0U, 1U}) group.submit([=] { piece(i); });
+        group.wait();
+    });
+}
+
+static void exception_cancels_the_rest() {
+    tp::lane lane;
+    int calls = 0;
+    auto count = [&](auto...) -> int { return calls++, explode(), 0; };
+    CHECK(explodes([&] { lane.for_each(1000, count, {1, 1}); }) && calls == 1);
+    CHECK(explodes([&] { lane.reduce(1000, count, std::plus<>()); }) && calls == 2);
+    CHECK(explodes([&] { lane.reduce(1000, std::minus<>(), count); }) && calls == 3);
+
+    tp::group group(lane);
+    occupant busy(lane);
+    for (int i = 0; i < 10; i++) CHECK(group.submit(count));
+    busy.end();
+    CHECK(explodes([&] { group.wait(); }) && calls == 4);
+    CHECK(!group.submit(count));
+}
+
+static void loop_keeps_to_its_options() {
+    tp::pool pool(4);
+    std::array<size_t, 2> scratch{};
+    std::array<gate, 2> arrived;
+    auto body = [&](size_t lo, size_t hi, int worker) {
+        CHECK(hi - lo == 10);
+        const auto self = static_cast<size_t>(worker);
+        arrived.at(self).open();
+        arrived.at(1 - self).pass();
+        scratch.at(self) += hi - lo;
+    };
+    pool.for_ranges(1000, body, {10, 10, 2});
+    CHECK(scratch[0] + scratch[1] == 1000);
+    pool.for_each(0, [](size_t) { CHECK(false); });
+}
+
+static double harmonic(size_t lo, size_t hi) {
+    double sum = 0;
+    for (size_t i = lo; i < hi; i++) sum += 1 / static_cast<double>(i + 1);
+    return sum;
+}
+
+/* Subtraction shows any difference in the shape of the tree. */
+static void reduce_has_the_tree_of_c() {
+    auto leaf = [](size_t lo, size_t hi, void *value, void *) { *static_cast<double *>(value) = harmonic(lo, hi); };
+    auto merge = [](void *left, const void *right, void *) {
+        *static_cast<double *>(left) -= *static_cast<const double *>(right);
+    };
+    for (int parallelism : {1, 4}) {
+        tp::pool pool(parallelism);
+        for (size_t n : {0U, 1U, 2U, 128U, 129U, 1000U, 16511U, 16512U, 1000003U}) {
+            double wanted = 0;
+            CHECK(tpool_reduce(pool.native(), n, leaf, merge, nullptr, &wanted, sizeof wanted) == 0);
+            CHECK(pool.reduce(n, harmonic, std::minus<>()) == wanted);
+        }
+    }
+}
+
+static void reduce_takes_any_value() {
+    struct alignas(64) text {
+        explicit text(std::string letters) : letters(std::make_unique<std::string>(std::move(letters))) {}
+        std::unique_ptr<std::string> letters;
+        std::array<char, TPOOL_MAX_REDUCE_SIZE> ballast{};
+    };
+    std::string numbers;
+    for (int i = 0; i < 1000; i++) numbers += std::to_string(i);
+    tp::pool pool(2);
+    auto leaf = [&](size_t lo, size_t hi) { return text(numbers.substr(lo, hi - lo)); };
+    auto merge = [&](text left, text right) {
+        CHECK(pool.is_current());
+        *left.letters += *right.letters;
+        return left;
+    };
+    CHECK(*pool.reduce(numbers.size(), leaf, merge).letters == numbers);
+}
+
+/* ---- Groups and futures ---- */
+
+/* The pool's one permit is the caller's, so only a wait can run the tasks. */
+static void group_destructor_waits() {
+    tp::pool pool(1);
+    pool.call([&] {
+        int ran = 0;
+        CHECK(explodes([&] {
+            tp::group group(pool);
+            group.submit([&] { group.submit([&] { ran++; }); });
+            explode();
+        }));
+        CHECK(ran == 1);
+    });
+}
+
+static void group_destroyed_in_own_task() {
+    count_unclaimed();
+    gate submitted, destroyed;
+    tp::pool pool(2);
+    auto group = std::make_unique<tp::group>(pool);
+    group->submit([&] {
+        submitted.pass();
+        group.reset();
+        destroyed.open();
+        explode();
+    });
+    submitted.open();
+    destroyed.pass();
+    pool.wait();
+    CHECK(unclaimed == 1);
+}
+
+static void cancel_stops_what_has_not_started() {
+    tp::lane lane;
+    occupant busy(lane);
+    auto never = [] { CHECK(false); };
+    tp::group group(lane);
+    group.submit(never);
+    group.cancel();
+    group.wait();
+
+    auto future = lane.async(never);
+    future.cancel();
+    CHECK(future.valid() && error_of([&] { future.get(); }) == ECANCELED);
+    CHECK(!future.valid() && error_of([&] { future.get(); }) == EINVAL);
+    busy.end();
+}
+
+/* ---- Exceptions that no waiter takes ---- */
+
+static void handler_gets_unclaimed_exceptions() {
+    count_unclaimed();
+    tp::lane lane;
+    occupant busy(lane);
+    lane.submit(explode);
+    (void)lane.async(explode);
+    auto finished = lane.async(explode);
+    busy.end();
+    lane.wait();
+    CHECK(unclaimed == 2);
+    finished = {};
+    CHECK(unclaimed == 3);
+    tp::group(lane).submit(explode);
+    CHECK(unclaimed == 4);
+}
+
+static void unclaimed_exceptions_go_to_standard_error() {
+    std::FILE *log = std::tmpfile();
+    const int original = dup(STDERR_FILENO);
+    CHECK(log && dup2(fileno(log), STDERR_FILENO) >= 0);
+    tp::group().submit(explode);
+    tp::group().submit([] { throw 1; });
+    CHECK(dup2(original, STDERR_FILENO) >= 0 && std::fseek(log, 0, SEEK_SET) == 0);
+    std::string text(200, 0);
+    text.resize(std::fread(text.data(), 1, text.size(), log));
+    CHECK(text == "tpool: unclaimed exception: boom\ntpool: unclaimed exception of an unknown type\n");
+    CHECK(std::fclose(log) == 0);
+}
+
+static void submitted_exception_terminates() {
+    enum { TERMINATED = 42 };
+    const int status = status_of([] {
+        std::set_terminate([] { std::_Exit(std::current_exception() ? TERMINATED : 1); });
+        tp::lane().submit(explode);
+    });
+    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == TERMINATED);
+}
+
+int main(int argc, char **argv) {
+    const std::initializer_list<test> tests = {
+        TEST(errors_are_system_errors),
+        TEST(handles_move),
+        TEST(settings_reach_the_library),
+        TEST(destructor_waits<tp::pool>),
+        TEST(destructor_waits<tp::lane>),
+        TEST(destroyed_in_own_task<tp::pool>),
+        TEST(destroyed_in_own_task<tp::lane>),
+        TEST(view_destructor_needs_no_slot),
+        TEST(cancelled_task_owns_its_pool_and_a_group),
+        TEST(submit_takes_any_callable),
+        TEST(tasks_that_never_run_are_freed),
+        TEST(calls_and_futures_return_anything),
+        TEST(blocking_lends_the_permit),
+        TEST(joins_and_loops_allocate_nothing),
+        TEST(join_throws_after_both_halves),
+        TEST(loop_throws_after_its_ranges),
+        TEST(reduce_throws_after_its_leaves),
+        TEST(group_throws_after_its_tasks),
+        TEST(exception_cancels_the_rest),
+        TEST(loop_keeps_to_its_options),
+        TEST(reduce_has_the_tree_of_c),
+        TEST(reduce_takes_any_value),
+        TEST(group_destructor_waits),
+        TEST(group_destroyed_in_own_task),
+        TEST(cancel_stops_what_has_not_started),
+        TEST(handler_gets_unclaimed_exceptions),
+        TEST(unclaimed_exceptions_go_to_standard_error),
+        TEST(submitted_exception_terminates),
+    };
+    return run_tests(argc > 1 ? argv[1] : "", tests);
+}
