@@ -1,6 +1,6 @@
 # make examples        the C examples, in $(BUILD)/examples
 # make test-examples   the modules that have dependencies of their own; `make test` covers the other examples.
-#                      Debian packages: liblua5.4-dev libosmesa6-dev libzstd-dev libsqlite3-dev pkg-config
+#                      Debian packages: libfftw3-dev liblua5.4-dev libosmesa6-dev libzstd-dev libsqlite3-dev pkg-config
 # make load-server     the Go server under wrk, with the pool and without; also needs wrk and curl
 
 EXAMPLE_MODULES := $(dir $(wildcard examples/*/go.mod)) prometheus/

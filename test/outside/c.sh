@@ -3,6 +3,7 @@
 source "$(dirname "$0")/common.sh"
 
 needed_tpool() { objdump -p "$1" | awk '$1 == "NEEDED" && $2 ~ /tpool/ { print $2 }'; }
+exports() { nm -D --defined-only -j "$1" | sort; }
 
 echo "make install honours PREFIX and DESTDIR"
 prefix=$scratch/prefix
@@ -15,16 +16,19 @@ version=$(pkg-config --modversion tpool)
 soname=libtpool.so.${version%%.*}
 
 echo "the shared library exports the header's functions and nothing else"
-diff <(nm -D --defined-only -j "$prefix/lib/libtpool.so" | sort) \
+diff <(exports "$prefix/lib/libtpool.so") \
 	<(sed -nE '/^(static|typedef)/d; s/^[a-z].*[ *](tpool_[a-z_]+)\(.*/\1/p' "$prefix/include/tpool.h" | sort)
 
 echo "the static library's other symbols are hidden and start with tp_"
 readelf -sW "$prefix/lib/libtpool.a" >symbols
 expect "" awk '$5 == "GLOBAL" && $7 != "UND" && $8 !~ ($6 == "HIDDEN" ? "^tp_" : "^tpool_")' symbols
 
-echo "the header compiles alone"
+echo "each header compiles alone"
 for compiler in "gcc -xc -std=c11" "clang -xc -std=c11" "g++ -xc++ -std=c++17" "clang++ -xc++ -std=c++17"; do
 	$compiler "${strict[@]}" -fsyntax-only -I"$prefix/include" - <<<'#include <tpool.h>'
+done
+for compiler in "g++ -std=c++20" "clang++ -std=c++17"; do
+	$compiler -xc++ "${strict[@]}" -Wconversion -Wshadow -fsyntax-only -I"$prefix/include" - <<<'#include <tpool.hpp>'
 done
 
 answer="tpool $version: 499500"
@@ -33,7 +37,7 @@ echo "pkg-config: shared from C and C++, and static"
 read -ra shared < <(pkg-config --cflags --libs tpool)
 read -ra static < <(pkg-config --cflags --libs --static tpool)
 gcc -std=c11 "${strict[@]}" consumer/main.c "${shared[@]}" -o shared-c
-g++ -std=c++17 "${strict[@]}" -xc++ consumer/main.c "${shared[@]}" -o shared-c++
+g++ -std=c++17 "${strict[@]}" consumer/main.cpp "${shared[@]}" -o shared-c++
 gcc -std=c11 -static consumer/main.c "${static[@]}" -o static-c
 test "$(needed_tpool shared-c)" = "$soname"
 expect "$answer" env LD_LIBRARY_PATH="$prefix/lib" ./shared-c
@@ -50,11 +54,29 @@ gcc -std=c11 "${strict[@]}" -fPIC -shared -pthread -I"$prefix/include" plugin/de
 gcc -std=c11 "${strict[@]}" -D_GNU_SOURCE -pthread plugin/default_host.c -ldl -o default-host
 expect "still loaded" ./default-host ./default.so
 
-echo "CMake: shared and static, from a tree that has moved"
+# check_cmake WAY LANGUAGES OPTION... builds the consumer, which gets tpool in that way, and runs it.
+check_cmake() {
+	local build=cmake-$1
+	env -u CFLAGS -u CMAKE_BUILD_TYPE cmake -S consumer -B "$build" -DWAY="$1" -DLANGUAGES="$2" "${@:3}" >/dev/null
+	cmake --build "$build" >/dev/null
+	for language in ${2//;/ }; do
+		test "$(needed_tpool "$build/shared-$language")" = "$soname"
+		test -z "$(needed_tpool "$build/static-$language")"
+		expect "$answer" "$build/shared-$language"
+		expect "$answer" "$build/static-$language"
+	done
+}
+
+echo "CMake: find_package, from a tree that has moved"
 mv "$prefix" moved
-cmake -S consumer -B cmake-build -DCMAKE_PREFIX_PATH="$scratch/moved" >/dev/null
-cmake --build cmake-build >/dev/null
-test "$(needed_tpool cmake-build/app)" = "$soname"
-test -z "$(needed_tpool cmake-build/static-app)"
-expect "$answer" cmake-build/app
-expect "$answer" cmake-build/static-app
+check_cmake package "C;CXX" -DCMAKE_PREFIX_PATH="$scratch/moved"
+
+echo "CMake: add_subdirectory builds the library that make does, and nothing else"
+check_cmake subdirectory "C;CXX" -DCHECKOUT="$checkout"
+built=cmake-subdirectory/tpool
+diff <(exports "$built/libtpool.so.$version") <(exports moved/lib/libtpool.so)
+[[ $(readelf -d "$built/libtpool.so") == *NODELETE* ]]
+expect "$built/libtpool.so.$version" find "$built" -type f -perm -u+x
+
+echo "CMake: FetchContent, in a project that has not enabled C"
+check_cmake fetch CXX -DCHECKOUT="$checkout"

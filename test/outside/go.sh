@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 module=github.com/tpool/tpool
 go() { command "${GO:-go}" "$@"; }
-export GOWORK=off
+export GOWORK=off CXX=false # the module must build without a C++ compiler
 
 mkdir tpool
 tar -C "$checkout" --exclude=./.git --exclude=./build -c . | tar -C tpool -x --no-same-owner

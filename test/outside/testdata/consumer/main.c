@@ -1,10 +1,9 @@
-/* Both C and C++. */
 #include <tpool.h>
 
 enum { COUNT = 1000 };
 
 static void number(size_t lo, size_t hi, void *arg) {
-    size_t *values = (size_t *)arg;
+    size_t *values = arg;
     for (size_t i = lo; i < hi; i++) values[i] = i;
 }
 
