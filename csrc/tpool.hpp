@@ -19,6 +19,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <system_error>
 #include <type_traits>
@@ -74,9 +75,12 @@ template <class T> T *created(T *handle, const char *call) {
     return handle;
 }
 
-/* Carries the first exception of some tasks to their waiter. */
+/* Carries the first exception of some tasks to their waiter, which must call finish. To keep a join as small as it is
+ * in C, it has one flag to set up and nothing to destroy. */
 class first_exception {
   public:
+    first_exception() noexcept {} /* a defaulted one might zero the storage */
+
     /* Whether f returned. */
     template <class F> bool guard(F &&f) noexcept {
         try {
@@ -90,21 +94,29 @@ class first_exception {
 
     bool is_caught() const noexcept { return caught_.load(std::memory_order_relaxed); }
 
-    /* After the wait, which is what makes the exception visible. */
-    void rethrow() const {
-        if (exception_) std::rethrow_exception(*exception_);
+    /* Throws the exception, or else the error of the call that waited. That wait made the exception visible. */
+    void finish(int error, const char *call) {
+        if (error || is_caught()) throw_either(error, call);
     }
 
   private:
-    void keep_current() noexcept {
+    [[gnu::cold, gnu::noinline]] void keep_current() noexcept {
         if (caught_.exchange(true, std::memory_order_relaxed))
             report(std::current_exception());
         else
-            exception_ = std::current_exception();
+            ::new (storage_) std::exception_ptr(std::current_exception());
+    }
+
+    [[noreturn, gnu::cold, gnu::noinline]] void throw_either(int error, const char *call) {
+        if (!is_caught()) fail(error, call);
+        auto *kept = std::launder(reinterpret_cast<std::exception_ptr *>(storage_));
+        const std::exception_ptr exception = *kept;
+        std::destroy_at(kept);
+        std::rethrow_exception(exception);
     }
 
     std::atomic<bool> caught_{false};
-    std::optional<std::exception_ptr> exception_; /* even a null exception_ptr may cost a call to destroy */
+    alignas(std::exception_ptr) std::byte storage_[sizeof(std::exception_ptr)];
 };
 
 /* Carries a result to its waiter: a value, a reference or void. */
@@ -131,6 +143,9 @@ template <class T> class result {
   private:
     std::optional<std::conditional_t<std::is_object_v<T>, std::remove_cv_t<T>, std::add_pointer_t<T>>> value_;
 };
+
+/* How a join holds a half. A plain temporary is taken by value, which saves a pointer to store and follow. */
+template <class F> using held = std::conditional_t<std::is_trivially_copyable_v<F>, F, F &&>;
 
 /* The C function that calls a closure, given its address. */
 template <class F, class... Args> auto trampoline(Args... args, void *closure) noexcept {
@@ -194,26 +209,27 @@ class executor {
         detail::first_exception thrown;
         auto task = [&] { thrown.guard([&] { result.fill(std::forward<F>(f)); }); };
         int error = tpool_do(handle_, detail::trampoline<decltype(task)>, &task);
-        thrown.rethrow();
-        detail::check(error, "tpool_do");
+        thrown.finish(error, "tpool_do");
         return result.take();
     }
 
     /* Runs a and b, in parallel if a permit is free. Both run even if one throws. */
     template <class A, class B> void join(A &&a, B &&b) const {
         struct halves {
-            A &&a;
-            B &&b;
+            detail::held<A> a;
+            detail::held<B> b;
             detail::first_exception thrown;
-
-            halves(A &&first, B &&second) : a(std::forward<A>(first)), b(std::forward<B>(second)) {}
-            static halves &at(void *arg) { return *static_cast<halves *>(arg); }
-            static void run_a(void *arg) noexcept { at(arg).thrown.guard(std::forward<A>(at(arg).a)); }
-            static void run_b(void *arg) noexcept { at(arg).thrown.guard(std::forward<B>(at(arg).b)); }
-        } both(std::forward<A>(a), std::forward<B>(b));
-        int error = tpool_join(handle_, halves::run_a, &both, halves::run_b, &both);
-        both.thrown.rethrow();
-        detail::check(error, "tpool_join");
+        } both{std::forward<A>(a), std::forward<B>(b), {}};
+        auto run_a = [](void *arg) noexcept {
+            halves &shared = *static_cast<halves *>(arg);
+            shared.thrown.guard(std::forward<A>(shared.a));
+        };
+        auto run_b = [](void *arg) noexcept {
+            halves &shared = *static_cast<halves *>(arg);
+            shared.thrown.guard(std::forward<B>(shared.b));
+        };
+        int error = tpool_join(handle_, run_a, &both, run_b, &both);
+        both.thrown.finish(error, "tpool_join");
     }
 
     /* Calls body(lo, hi) or body(lo, hi, worker) on disjoint ranges that cover [0, n), as tpool_for_with does.
@@ -232,8 +248,7 @@ class executor {
         config.max_workers = options.max_workers;
         tpool_loop_fn run = detail::trampoline<decltype(range), std::size_t, std::size_t, int>;
         int error = tpool_for_with(handle_, n, run, &range, &config);
-        thrown.rethrow();
-        detail::check(error, "tpool_for_with");
+        thrown.finish(error, "tpool_for_with");
     }
 
     /* Calls body(i) for each i in [0, n). */
@@ -263,8 +278,12 @@ class executor {
         };
         std::optional<value> total;
         auto tree = [&] { subtree(subtree, 0, n, total); };
-        is_current() ? tree() : call(tree);
-        thrown.rethrow();
+        int error = 0;
+        if (is_current())
+            tree();
+        else
+            error = tpool_do(handle_, detail::trampoline<decltype(tree)>, &tree);
+        thrown.finish(error, "tpool_do");
         return value(std::move(*total));
     }
 

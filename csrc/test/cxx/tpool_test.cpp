@@ -3,9 +3,7 @@
 #include "check.hpp"
 
 #include <array>
-#include <csignal>
 #include <new>
-#include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
@@ -26,6 +24,18 @@ static_assert(std::is_trivially_copyable_v<tp::executor>);
 
 static std::atomic<long> allocations;
 
+/* Clang's ThreadSanitizer does not let a program replace operator new. */
+#ifdef __has_feature
+#if __has_feature(thread_sanitizer)
+#define KEEPS_OPERATOR_NEW
+#endif
+#endif
+
+#ifdef KEEPS_OPERATOR_NEW
+constexpr bool counts_allocations = false;
+#else
+constexpr bool counts_allocations = true;
+
 [[gnu::noinline]] void *operator new(size_t size) {
     allocations++;
     if (void *memory = std::malloc(size)) return memory;
@@ -34,6 +44,7 @@ static std::atomic<long> allocations;
 
 [[gnu::noinline]] void operator delete(void *memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void *memory, size_t /* size */) noexcept { std::free(memory); }
+#endif
 
 struct boom : std::exception {
     const char *what() const noexcept override { return "boom"; }
@@ -68,11 +79,6 @@ static void count_unclaimed() {
         CHECK(explodes([&] { std::rethrow_exception(exception); }));
         unclaimed++;
     });
-}
-
-/* Calls f when it is destroyed. */
-template <class F> static auto at_end(F f) {
-    return std::shared_ptr<void>(nullptr, [f](void * /* null */) { f(); });
 }
 
 /* Keeps one permit of an executor until it is told to end. */
@@ -172,13 +178,11 @@ template <class Executor> static void destructor_waits() {
 }
 
 template <class Executor> static void destroyed_in_own_task() {
-    static gate ran;
+    static gate submitted, destroyed, ran; /* the executor may outlive this call */
     auto owner = std::make_unique<Executor>();
     tp::executor ex = *owner;
-    static gate submitted;
     ex.submit([owner = std::move(owner)]() mutable {
         submitted.pass();
-        static gate destroyed;
         owner->submit([] {
             destroyed.pass();
             ran.open();
@@ -306,35 +310,28 @@ static void joins_and_loops_allocate_nothing() {
     }
     CHECK(allocations == before);
     pool.submit(nothing);
-    CHECK(allocations == before + 1);
+    CHECK(!counts_allocations || allocations == before + 1);
 }
-
-/* Two pieces of work that run at once. One throws, and the other ends only after that. */
-struct siblings {
-    gate started, thrown;
-    bool ended = false;
-
-    void fail() {
-        started.pass();
-        auto unwinding = at_end([this] { thrown.open(); });
-        explode();
-    }
-
-    void linger() {
-        started.open();
-        thrown.pass();
-        ended = true;
-    }
-};
 
 /* run(pool, piece) must call piece(0) and piece(1) in parallel. */
 template <class Run> static void check_exceptions(Run run) {
     count_unclaimed();
     tp::pool pool(2);
     for (size_t failing : {0U, 1U}) {
-        siblings pair;
-        CHECK(explodes([&] { run(pool, [&](size_t i) { i == failing ? pair.fail() : pair.linger(); }); }));
-        CHECK(pair.ended && unclaimed == 0);
+        gate started, throwing;
+        bool ended = false;
+        auto one_throws = [&](size_t i) {
+            if (i == failing) {
+                started.pass();
+                throwing.open();
+                explode();
+            }
+            started.open();
+            throwing.pass();
+            ended = true;
+        };
+        CHECK(explodes([&] { run(pool, one_throws); }));
+        CHECK(ended && unclaimed == 0);
     }
     std::array<gate, 2> started;
     auto both_throw = [&](size_t i) {
@@ -427,14 +424,13 @@ static void reduce_has_the_tree_of_c() {
 
 static void reduce_takes_any_value() {
     struct alignas(64) text {
-        explicit text(std::string letters) : letters(std::make_unique<std::string>(std::move(letters))) {}
         std::unique_ptr<std::string> letters;
         std::array<char, TPOOL_MAX_REDUCE_SIZE> ballast{};
     };
     std::string numbers;
     for (int i = 0; i < 1000; i++) numbers += std::to_string(i);
     tp::pool pool(2);
-    auto leaf = [&](size_t lo, size_t hi) { return text(numbers.substr(lo, hi - lo)); };
+    auto leaf = [&](size_t lo, size_t hi) { return text{std::make_unique<std::string>(numbers, lo, hi - lo)}; };
     auto merge = [&](text left, text right) {
         CHECK(pool.is_current());
         *left.letters += *right.letters;
