@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var docSample = regexp.MustCompile("(?s)(?:<!-- from (\\S+) -->\\s*)?```(?:go|c)\n(.*?)```")
+var docSample = regexp.MustCompile("(?s)(?:<!-- from (\\S+) -->\\s*)?```(?:go|c|cpp)\n(.*?)```")
 
 // Each sample is an excerpt of a file that the tests compile, so none can go stale.
 func TestDocSamplesAreCompiled(t *testing.T) {
