@@ -177,21 +177,40 @@ template <class Executor> static void destructor_waits() {
     CHECK(ran);
 }
 
+/* An executor that has no owner left. One of its tasks takes a new handle, through which the test joins its threads. */
+class orphan {
+  public:
+    void adopt(tp::executor ex) {
+        handle_ = tpool_retain(ex.native());
+        adopted_.open();
+    }
+
+    void end() {
+        adopted_.pass();
+        CHECK(tpool_destroy(handle_) == 0);
+    }
+
+  private:
+    gate adopted_;
+    tpool_t *handle_ = nullptr;
+};
+
 template <class Executor> static void destroyed_in_own_task() {
-    static gate submitted, destroyed, ran; /* the executor may outlive this call */
+    gate submitted, destroyed;
+    orphan rest;
     auto owner = std::make_unique<Executor>();
-    tp::executor ex = *owner;
-    ex.submit([owner = std::move(owner)]() mutable {
+    const tp::executor ex = *owner;
+    ex.submit([&, owner = std::move(owner)]() mutable {
         submitted.pass();
-        owner->submit([] {
+        owner->submit([&] {
             destroyed.pass();
-            ran.open();
+            rest.adopt(ex);
         });
         owner.reset();
         destroyed.open();
     });
     submitted.open();
-    ran.pass();
+    rest.end();
 }
 
 static void view_destructor_needs_no_slot() {
@@ -205,17 +224,19 @@ static void view_destructor_needs_no_slot() {
     CHECK(ran == 1);
 }
 
-static void cancelled_task_owns_its_pool_and_a_group() {
-    static gate may_end, ended;
-    auto pool = std::make_unique<tp::lane>();
-    auto inner = std::make_unique<tp::group>(*pool);
-    tp::group outer(*pool);
-    pool->submit([] { may_end.pass(); });
-    inner->submit([] { ended.open(); });
-    outer.submit([pool = std::move(pool), inner = std::move(inner)] { CHECK(false); });
+static void cancelled_task_owns_its_lane_and_a_group() {
+    gate may_end;
+    orphan rest;
+    auto lane = std::make_unique<tp::lane>();
+    const tp::executor ex = *lane;
+    auto inner = std::make_unique<tp::group>(ex);
+    tp::group outer(ex);
+    ex.submit([&] { may_end.pass(); });
+    inner->submit([&] { rest.adopt(ex); });
+    outer.submit([lane = std::move(lane), inner = std::move(inner)] { CHECK(false); });
     outer.cancel();
     may_end.open();
-    ended.pass();
+    rest.end();
 }
 
 /* ---- Tasks ---- */
@@ -538,7 +559,7 @@ int main(int argc, char **argv) {
         TEST(destroyed_in_own_task<tp::pool>),
         TEST(destroyed_in_own_task<tp::lane>),
         TEST(view_destructor_needs_no_slot),
-        TEST(cancelled_task_owns_its_pool_and_a_group),
+        TEST(cancelled_task_owns_its_lane_and_a_group),
         TEST(submit_takes_any_callable),
         TEST(tasks_that_never_run_are_freed),
         TEST(calls_and_futures_return_anything),
