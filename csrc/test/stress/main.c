@@ -28,6 +28,19 @@ static _Atomic uint64_t round_seed;
 static _Atomic bool aborted, finished;
 static gate_t news; /* for the watchdog: a round has ended, or one of those two is set */
 
+/* The lock orders the building of the executors before the watchdog's report, and their release after it. */
+static struct {
+    pthread_mutex_t lock;
+    void (*dump)(void);
+} shown = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Tells the watchdog how to dump the executors; NULL while there are none. */
+static void show(void (*dump)(void)) {
+    CHECK_OK(pthread_mutex_lock(&shown.lock));
+    shown.dump = dump;
+    CHECK_OK(pthread_mutex_unlock(&shown.lock));
+}
+
 /* ---- Footprint ---- */
 
 struct footprint {
@@ -72,18 +85,30 @@ static void probe(uint64_t *random) {
     }
 }
 
+static void dump_world(void) {
+    static const char *const kinds[] = {"pool", "lane", "running view", "in-flight view"};
+    for (const struct node *node = world.nodes; node < world.nodes + world.count; node++) {
+        (void)fprintf(stderr, "%s %p of %p: limit %d%s%s\n", kinds[node->kind], (void *)node->executor,
+                      node->parent ? (void *)node->parent->executor : NULL, node->limit,
+                      node->any_thread ? ", any thread" : "", node->closed ? ", closed" : "");
+        if (!node->parent) (void)tpool_dump(node->executor, stderr);
+    }
+}
+
 static void run_round(uint64_t seed, bool checks_quiet) {
     round_seed = seed;
     seed_race_points(seed);
     uint64_t random = ~seed;
     memset(&world, 0, sizeof world);
     world_build(&world, &random);
+    show(dump_world);
     probe(&random);
     if (one_in(&random, ROUNDS_PER_CONTEST)) probe_contest(any_node(&world, &random), &random);
     run_mix(&world, &random);
     probe(&random);
     if (checks_quiet) probe_quiet(&world);
     world_close(&world, &random);
+    show(NULL);
     world_release(&world, &random);
     gate_open(&news);
 }
@@ -126,13 +151,8 @@ static void on_abort(int signal) {
 static void report_failure(const char *what) {
     alarm(DUMP_SECONDS);
     (void)fprintf(stderr, "stress: %s in the round with SEED=%" PRIu64 "\n", what, round_seed);
-    static const char *const kinds[] = {"pool", "lane", "running view", "in-flight view"};
-    for (const struct node *node = world.nodes; node < world.nodes + world.count; node++) {
-        (void)fprintf(stderr, "%s %p of %p: limit %d%s%s\n", kinds[node->kind], (void *)node->executor,
-                      node->parent ? (void *)node->parent->executor : NULL, node->limit,
-                      node->any_thread ? ", any thread" : "", node->closed ? ", closed" : "");
-        if (!node->parent) (void)tpool_dump(node->executor, stderr);
-    }
+    (void)pthread_mutex_lock(&shown.lock);
+    if (shown.dump) shown.dump();
     _exit(EXIT_FAILURE);
 }
 
