@@ -1,12 +1,14 @@
 /* stress SECONDS [SEED]: runs seeded rounds against the pool's promises for that long.
  *
  * A seed fixes a round's executors and each actor's choices, though not the OS's scheduling. Round
- * i has the seed SEED + i, so the seed of a failure makes that round the first. */
+ * i has the seed SEED + i, so the seed of a failure makes that round the first. Graphs of waits
+ * take half of the time, between the rounds, and are numbered in the same way. */
 #include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
 
 #include "contest.h"
+#include "graph.h"
 #include "mix.h"
 #include "os/os.h"
 #include "probes.h"
@@ -25,6 +27,7 @@ enum {
 
 static struct world world;
 static _Atomic uint64_t round_seed;
+static _Atomic bool in_graph;
 static _Atomic bool aborted, finished;
 static gate_t news; /* for the watchdog: a round has ended, or one of those two is set */
 
@@ -97,6 +100,7 @@ static void dump_world(void) {
 
 static void run_round(uint64_t seed, bool checks_quiet) {
     round_seed = seed;
+    in_graph = false;
     seed_race_points(seed);
     uint64_t random = ~seed;
     memset(&world, 0, sizeof world);
@@ -113,6 +117,18 @@ static void run_round(uint64_t seed, bool checks_quiet) {
     gate_open(&news);
 }
 
+static void run_graph(uint64_t seed) {
+    round_seed = seed;
+    in_graph = true;
+    seed_race_points(seed);
+    graph_build(~seed);
+    show(graph_dump);
+    graph_run();
+    show(NULL);
+    graph_release();
+    gate_open(&news);
+}
+
 struct plan {
     uint64_t seconds, seed;
 };
@@ -120,14 +136,22 @@ struct plan {
 static void *run_rounds(void *arg) {
     const struct plan *plan = arg;
     int64_t start = tp_now();
-    uint64_t rounds = 0;
+    uint64_t rounds = 0, graphs = 0;
+    int64_t graphs_ns = 0;
     struct footprint warm = {0};
     for (int report = 1; report <= REPORTS; report++) {
-        while (tp_now() - start < (int64_t)plan->seconds * (TP_SECOND / REPORTS) * report)
-            run_round(plan->seed + rounds++, false);
+        for (int64_t ns; (ns = tp_now() - start) < (int64_t)plan->seconds * (TP_SECOND / REPORTS) * report;) {
+            if (2 * graphs_ns < ns && rounds > 0) {
+                run_graph(plan->seed + graphs++);
+                graphs_ns += tp_now() - start - ns;
+            } else {
+                run_round(plan->seed + rounds++, false);
+            }
+        }
         struct footprint now = measure();
-        printf("%5" PRId64 " s %8" PRIu64 " rounds %3ld threads %7ld KiB resident %5ld KiB of heap\n",
-               (tp_now() - start) / TP_SECOND, rounds, now.threads, now.resident_kib, now.heap_kib);
+        printf("%5" PRId64 " s %8" PRIu64 " rounds %6" PRIu64
+               " graphs %3ld threads %7ld KiB resident %5ld KiB of heap\n",
+               (tp_now() - start) / TP_SECOND, rounds, graphs, now.threads, now.resident_kib, now.heap_kib);
         if (report <= WARM_REPORTS) warm = now;
         check_flat(now, warm);
     }
@@ -150,7 +174,8 @@ static void on_abort(int signal) {
 
 static void report_failure(const char *what) {
     alarm(DUMP_SECONDS);
-    (void)fprintf(stderr, "stress: %s in the round with SEED=%" PRIu64 "\n", what, round_seed);
+    (void)fprintf(stderr, "stress: %s in the %s with SEED=%" PRIu64 "\n", what, in_graph ? "graph" : "round",
+                  round_seed);
     (void)pthread_mutex_lock(&shown.lock);
     if (shown.dump) shown.dump();
     _exit(EXIT_FAILURE);
