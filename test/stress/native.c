@@ -55,7 +55,8 @@ int32_t *thread_counters(void) {
 
 long heap_kib(void) {
 #ifdef __GLIBC__
-    return (long)(mallinfo2().uordblks >> 10);
+    struct mallinfo2 heap = mallinfo2();
+    return (long)((heap.uordblks + heap.hblkhd) >> 10);
 #else
     return 0;
 #endif

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	duration  = flag.Duration("duration", time.Second, "how long to start new rounds")
-	firstSeed = flag.Uint64("seed", rand.Uint64N(1<<48), "of the first round; each later one has the next")
+	duration  = flag.Duration("duration", time.Second, "how long to start new rounds and graphs, half for each")
+	firstSeed = flag.Uint64("seed", rand.Uint64N(1<<48), "of the first round and graph; each later one has the next")
 )
 
 const (
@@ -30,12 +30,12 @@ const (
 
 // A seed fixes a round's executors and each actor's choices, though not the scheduling.
 func TestStress(t *testing.T) {
-	t.Logf("%v from SEED=%d", *duration, *firstSeed)
+	t.Logf("%v from SEED=%d", *duration/2, *firstSeed)
 	start := time.Now()
 	var rounds uint64
 	var warm footprint
 	for report := 1; report <= reports; report++ {
-		for ; rounds == 0 || time.Since(start) < *duration/reports*time.Duration(report); rounds++ {
+		for ; rounds == 0 || time.Since(start) < *duration/2/reports*time.Duration(report); rounds++ {
 			runRound(t, *firstSeed+rounds, report <= warmReports && rounds < goexitQuota)
 		}
 		now := measure(t)
@@ -54,9 +54,7 @@ func runRound(t *testing.T, seed uint64, mayGoexit bool) {
 	w := &world{Assertions: assert.New(t)}
 	require.NoError(t, w.build(d), "SEED=%d", seed)
 
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	runWatched(t, func() {
 		w.probeSaturation(pick(d, w.nodes), d)
 		if d.oneIn(8) { // it takes long, as the outranked wait for their turns
 			w.probeContest(pick(d, w.nodes), d)
@@ -66,13 +64,7 @@ func runRound(t *testing.T, seed uint64, mayGoexit bool) {
 			w.probeSaturation(n, d)
 		}
 		w.close(d)
-	}()
-	select {
-	case <-done:
-	case <-time.After(hangAfter):
-		assert.NoError(t, pprof.Lookup("goroutine").WriteTo(t.Output(), 1))
-		t.Error("the round hangs")
-	}
+	})
 	if !t.Failed() {
 		return
 	}
@@ -86,6 +78,22 @@ func runRound(t *testing.T, seed uint64, mayGoexit bool) {
 	t.Fatalf("failed in the round with SEED=%d", seed)
 }
 
+// runWatched fails the test, and leaves run behind, if it hangs.
+func runWatched(t *testing.T, run func()) {
+	t.Helper()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		run()
+	}()
+	select {
+	case <-done:
+	case <-time.After(hangAfter):
+		assert.NoError(t, pprof.Lookup("goroutine").WriteTo(t.Output(), 1))
+		t.Error("a hang")
+	}
+}
+
 func (n *node) address() string {
 	if n == nil {
 		return "nothing"
@@ -95,12 +103,17 @@ func (n *node) address() string {
 
 type footprint struct{ threads, goroutines, goHeapKiB, cHeapKiB, residentKiB int }
 
-func measure(t *testing.T) footprint {
-	t.Helper()
+func goHeapKiB() int {
 	runtime.GC()
 	runtime.GC() // for what sync.Pools and the first one's cleanups held
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
+	return int(memory.HeapAlloc >> 10)
+}
+
+func measure(t *testing.T) footprint {
+	t.Helper()
+	goHeap := goHeapKiB()
 	status, err := os.ReadFile("/proc/self/status")
 	require.NoError(t, err)
 	field := func(name string) int {
@@ -108,7 +121,7 @@ func measure(t *testing.T) footprint {
 		require.NoError(t, err)
 		return value
 	}
-	return footprint{field("Threads"), runtime.NumGoroutine(), int(memory.HeapAlloc >> 10), cHeapKiB(), field("VmRSS")}
+	return footprint{field("Threads"), runtime.NumGoroutine(), goHeap, cHeapKiB(), field("VmRSS")}
 }
 
 // The runtime keeps the most threads, and records of C threads, that it has needed at once, hence
