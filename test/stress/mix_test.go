@@ -28,7 +28,7 @@ var (
 	errTask  = errors.New("the task's own error")
 	errPanic = errors.New("the task's own panic")
 
-	// OnPanic gets this one only if a Goexit has ended its waiter.
+	// OnPanic gets this one only if a Goexit has ended its waiter, or a Close has come before the wait.
 	errPanicOfAwaited = fmt.Errorf("%w, with a waiter", errPanic)
 )
 
@@ -116,7 +116,7 @@ func (t *task) run() error {
 	if errors.Is(t.ending, tpool.ErrGoexit) {
 		runtime.Goexit()
 	} else if errors.Is(t.ending, errPanic) {
-		if t.awaited && t.goexits {
+		if t.awaited && (t.goexits || t.closingFuel >= 0) {
 			panic(errPanicOfAwaited)
 		} else if !t.awaited {
 			t.panics.Add(1)
