@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/internal/race"
 )
 
 const (
@@ -152,6 +153,9 @@ func (g *graph) run(shape func(*vertex), d dice) {
 }
 
 func (g *graph) checkHeap() {
+	if race.Enabled { // a sync.Pool then drops items at random, and their cleanups run only some time after a collection
+		return
+	}
 	threads := g.sites[mainPool].Stats().Threads + g.sites[otherPool].Stats().Threads
 	allowed := heapSlackKiB + int(g.mostLive.Load())*heapPerVertexKiB + threads*heapPerThreadKiB
 	g.LessOrEqual(cHeapKiB()-g.cBefore, allowed, "KiB more of C heap")
