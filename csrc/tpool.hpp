@@ -457,6 +457,9 @@ class group {
         if (!detail::in_cancel) tpool_group_wait(state_->native());
     }
 
+    /* Has submit wait while n of the tasks are unfinished, as tpool_group_set_limit does. */
+    void set_limit(int n) { detail::check(tpool_group_set_limit(state_->native(), n), "tpool_group_set_limit"); }
+
     /* As executor::submit. false if the group is cancelled, and then f does not run. */
     template <class F> bool submit(F &&f) {
         int error = detail::group_state::submit(state_, std::forward<F>(f));

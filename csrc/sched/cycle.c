@@ -8,7 +8,7 @@
 /* While the lock is held no task leaves the list, so their stacks stand still and a cycle that is found is real. */
 static struct {
     struct lock lock;
-    struct link sleepers; /* newest first */
+    struct link sleepers; /* new ones at the front */
     uint64_t walks;
 } waits = {.sleepers = {&waits.sleepers, &waits.sleepers}};
 
@@ -120,45 +120,60 @@ static bool wake_with(struct worker *waiter, enum verdict verdict, struct notice
  * Work that runs inline shares its waiter's in-flight slots. Where it has started on another thread instead,
  * the outcome must be the same: so the waiter runs whatever that work waits for and only its slots allow. */
 
-static bool needs_slot_of(const struct worker *waiter, const struct worker *lender) {
+/* The list that a waiter is on meanwhile, if it could have run the work that it waits for inline; else NULL. */
+static struct worker **list_of(const struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
-    if (!on->group || !on->runs_inline || !tp_holds_slot_for(lender, on->executor, false)) return false;
+    if (!on->runs_inline) return NULL;
+    return on->kind == ON_FORK ? &on->fork->thief->cycle.owners : &on->group->cycle.waiters;
+}
+
+static bool can_lend(const struct worker *lender, tpool_group_t *group) {
+    if (!tp_holds_slot_for(lender, group->executor, false)) return false;
     tp_pool_lock(lender->pool);
-    bool needs = !tp_slots_free(on->executor, SLOTS_IN_FLIGHT, NULL) && tp_can_run_job(lender, on->group);
+    bool can = !tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL) && tp_can_run_job(lender, group);
     tp_pool_unlock(lender->pool);
-    return needs;
+    return can;
 }
 
-/* Follows the waits down from waiter, as far as the work could have run inline. */
-static struct worker *find_borrower(struct worker *waiter, const struct worker *lender) {
-    waiter->cycle.walk = waits.walks;
-    if (!waiter->cycle.on.runs_inline || stuck_works(waiter) == 0) return NULL;
-    list_each (node, &waits.sleepers) {
-        struct worker *other = waiter_at(node);
-        if (other->cycle.walk == waits.walks || !has_work_of(other, waiter)) continue;
-        struct worker *borrower = needs_slot_of(other, lender) ? other : find_borrower(other, lender);
-        if (borrower) return borrower;
+static void add_to_walk(struct worker *waiters, const struct worker *worker, struct worker **pending) {
+    for (struct worker *waiter = waiters; waiter; waiter = waiter->cycle.next_waiter) {
+        if (waiter->cycle.walk == waits.walks || !has_work_of(worker, waiter)) continue;
+        waiter->cycle.walk = waits.walks;
+        waiter->cycle.next_pending = *pending;
+        *pending = waiter;
     }
-    return NULL;
 }
 
-static bool holds_any_slot(const struct worker *worker) {
-    each_scope (scope, worker) {
-        if (tp_holds_slot_for(worker, scope->executor, false)) return true;
+/* Goes from the borrower to those who wait for its work, and on from them. */
+static struct worker *find_lender(struct worker *borrower) {
+    borrower->cycle.walk = ++waits.walks;
+    for (struct worker *at = borrower, *pending = NULL;; pending = pending->cycle.next_pending) {
+        add_to_walk(at->cycle.owners, at, &pending);
+        each_scope (scope, at) {
+            if (scope->ending.group) add_to_walk(scope->ending.group->cycle.waiters, at, &pending);
+        }
+        if (!(at = pending) || can_lend(at, borrower->cycle.on.group)) return at;
     }
-    return false;
 }
 
 static void arrange_loans(struct notices *due) {
-    set_all_stuck(true);
     list_each (node, &waits.sleepers) {
-        struct worker *lender = waiter_at(node);
-        waits.walks++;
-        struct worker *borrower = holds_any_slot(lender) ? find_borrower(lender, lender) : NULL;
-        if (!borrower || !wake_with(lender, MUST_LEND, due)) continue;
+        struct worker **list = list_of(waiter_at(node));
+        if (list) waiter_at(node)->cycle.next_waiter = *list;
+        if (list) *list = waiter_at(node);
+    }
+    list_each (node, &waits.sleepers) {
+        struct worker *borrower = waiter_at(node);
+        const struct dependency *on = &borrower->cycle.on;
+        bool may_lack_slot = on->group && on->runs_inline && is_view(on->executor) && tp_group_has_unclaimed(on->group);
+        struct worker *lender = may_lack_slot ? find_lender(borrower) : NULL;
+        if (!lender || !wake_with(lender, MUST_LEND, due)) continue;
         lender->cycle.borrower = borrower;
         lender->cycle.borrowers_sleeps = borrower->cycle.sleeps;
         lender->pool->cycle.lent_at = tp_now();
+    }
+    list_each (node, &waits.sleepers) {
+        if (list_of(waiter_at(node))) *list_of(waiter_at(node)) = NULL;
     }
 }
 
@@ -172,17 +187,27 @@ void tp_borrower_unlock(void) { unlock(&waits.lock); }
 
 /* ---- Cycles ---- */
 
-/* Takes all to be stuck, and frees those that wait for a free one until there are no more. */
+static void move_to(struct link *list, struct link *node) {
+    list_remove(node);
+    list_append(list, node);
+}
+
+/* Takes all to be stuck, and frees those that wait for a free one until there are no more. It leaves them
+ * in that order, so that the next search goes along a chain of waits in one pass. */
 static void find_the_stuck(void) {
+    struct link freed;
+    list_init(&freed);
     set_all_stuck(true);
-    for (bool freed = true; freed;) {
-        freed = false;
+    for (bool any = true; any;) {
+        any = false;
         list_each (node, &waits.sleepers) {
-            if (!waiter_at(node)->cycle.stuck || is_held_up(waiter_at(node))) continue;
+            if (is_held_up(waiter_at(node))) continue;
             set_stuck(waiter_at(node), false);
-            freed = true;
+            move_to(&freed, node);
+            any = true;
         }
     }
+    list_each (node, &freed) move_to(&waits.sleepers, node);
 }
 
 static bool may_fail(const struct worker *waiter) {

@@ -47,14 +47,19 @@ struct worker_cycle {
     uint64_t sleeps; /* that have ended */
     struct worker *borrower;
     uint64_t borrowers_sleeps;
+
+    /* During a search. */
     bool stuck;
-    uint64_t walk; /* the last that came by */
+    uint64_t walk;         /* the last that came by */
+    struct worker *owners; /* who wait for a fork that it stole */
+    struct worker *next_waiter, *next_pending;
 };
 
 /* During a search: the stuck tasks that have one of a group's jobs on their stacks, or work of an executor. */
 struct stuck_count {
     int tasks;
-    bool counted; /* for the task at hand */
+    bool counted;           /* for the task at hand */
+    struct worker *waiters; /* of a group */
 };
 
 void tp_cycles_init(struct pool *pool);

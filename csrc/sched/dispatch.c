@@ -313,7 +313,9 @@ void tp_dispatch_overdue(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, watch.chore);
     tp_pool_lock(pool);
     tp_return_stashes(pool, STUCK_STASHES);
-    bool work_waits = spare_permits(pool) <= 0 && tp_next_claim(pool, WANTS_ANY).executor;
+    /* A view that is held back has no claim, and gets threads only beside a free permit. */
+    bool work_waits =
+        spare_permits(pool) <= 0 && (tp_next_claim(pool, WANTS_ANY).executor || !list_empty(&pool->view.held_back));
     tp_watch_sample(pool, work_waits);
     if (work_waits && spare_permits(pool) <= 0) tp_watch_excuse(pool);
     bool awaited_could_start = tp_line_review(pool);

@@ -122,7 +122,7 @@ int tp_thread_budget(const struct pool *pool) {
 }
 
 bool tp_short_of_threads(const struct pool *pool) {
-    return blocked(pool) >= tp_thread_budget(pool) - limit_of(&pool->root);
+    return blocked(pool) + pool->permits.excused >= tp_thread_budget(pool) - limit_of(&pool->root);
 }
 
 /* Without this, one view's blocked tasks could take every thread and stall the rest of the pool. */

@@ -77,6 +77,38 @@ static void a_wide_barrier_opens_in_a_view_that_a_task_waits_for(void) {
     tear_down();
 }
 
+static void set_up_detecting(int permits) {
+    if (THREAD_SANITIZER || is_emulated()) skip("too many threads");
+    root = made(
+        tpool_create_with(&(tpool_config_t){.parallelism = permits, .detect_blocking = true, .stack_size = STACK}));
+}
+
+static void wait_for_group(void *group) { CHECK_OK(tpool_group_wait(group)); }
+
+static void a_wide_undeclared_barrier_opens_while_a_task_waits_for_its_last_member(void) {
+    set_up_detecting(2);
+    submit_times(root, DEFAULT_CAP + 50, hold);
+    tpool_group_t *last = new_group(root);
+    CHECK_OK(tpool_group_submit(last, &(tpool_task_t){hold, NULL, NULL}));
+    tpool_t *waiter = start_waiter(wait_for_group, last);
+    gate_pass_times(&started, DEFAULT_CAP + 51);
+    gate_open_times(&proceed, DEFAULT_CAP + 51);
+    finish(waiter);
+    tpool_group_release(last);
+    tear_down();
+}
+
+static void a_held_back_view_goes_on_behind_an_undeclared_sleeper(void) {
+    set_up_detecting(1);
+    executor = made(tpool_limit_running(root, 4096));
+    submit_times(executor, DEFAULT_CAP + 50, block);
+    AWAIT(stats_of(root).thread_cap_hits > 0);
+    submit_times(root, 1, hold);
+    gate_pass_times(&started, DEFAULT_CAP + 51);
+    gate_open_times(&proceed, DEFAULT_CAP + 51);
+    tear_down();
+}
+
 /* Offers more blocking tasks than may have threads, for longer than growth takes to begin. */
 static void saturate(int tasks, int at_least) {
     submit_times(root, tasks, block);
@@ -207,7 +239,9 @@ static void cancelled_tasks_hold_no_place(void) {
 
 TEST_MAIN(TEST(a_barrier_wider_than_the_default_cap_opens), TEST(a_flood_of_calls_to_a_full_view_drains),
           TEST(a_chain_of_calls_grows_the_pools_while_other_tasks_come_back),
-          TEST(a_wide_barrier_opens_in_a_view_that_a_task_waits_for), TEST(a_named_cap_holds),
+          TEST(a_wide_barrier_opens_in_a_view_that_a_task_waits_for),
+          TEST(a_wide_undeclared_barrier_opens_while_a_task_waits_for_its_last_member),
+          TEST(a_held_back_view_goes_on_behind_an_undeclared_sleeper), TEST(a_named_cap_holds),
           TEST(tasks_that_keep_coming_back_cause_no_growth), TEST(half_of_the_address_space_stays_free),
           TEST(growth_goes_on_once_a_limit_is_lifted), TEST(half_of_the_thread_limit_stays_free),
           TEST_EACH_SHAPE(a_task_that_stays_one_ahead_has_flat_memory), TEST_EACH_SHAPE(cancelled_tasks_hold_no_place))

@@ -398,6 +398,9 @@ static void exception_cancels_the_rest() {
     CHECK(explodes([&] { lane.reduce(1000, std::minus<>(), count); }) && calls == 3);
 
     tp::group group(lane);
+    group.set_limit(0);
+    CHECK(error_of([&] { group.submit([] {}); }) == EDEADLK);
+    group.set_limit(-1);
     occupant busy(lane);
     for (int i = 0; i < 10; i++) CHECK(group.submit(count));
     busy.end();
