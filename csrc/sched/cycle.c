@@ -120,11 +120,11 @@ static bool wake_with(struct worker *waiter, enum verdict verdict, struct notice
  * Work that runs inline shares its waiter's in-flight slots. Where it has started on another thread instead,
  * the outcome must be the same: so the waiter runs whatever that work waits for and only its slots allow. */
 
-/* The list that a waiter is on meanwhile, if it could have run the work that it waits for inline; else NULL. */
+/* The list that a waiter is on meanwhile, if it waits for work of its own pool; else NULL. */
 static struct worker **list_of(const struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
-    if (!on->runs_inline) return NULL;
-    return on->kind == ON_FORK ? &on->fork->thief->cycle.owners : &on->group->cycle.waiters;
+    if (on->kind == ON_FORK) return &on->fork->thief->cycle.owners;
+    return on->group && on->executor->pool == waiter->pool ? &on->group->cycle.waiters : NULL;
 }
 
 static bool can_lend(const struct worker *lender, tpool_group_t *group) {
@@ -165,7 +165,8 @@ static void arrange_loans(struct notices *due) {
     list_each (node, &waits.sleepers) {
         struct worker *borrower = waiter_at(node);
         const struct dependency *on = &borrower->cycle.on;
-        bool may_lack_slot = on->group && on->runs_inline && is_view(on->executor) && tp_group_has_unclaimed(on->group);
+        bool may_lack_slot =
+            on->group && list_of(borrower) && is_view(on->executor) && tp_group_has_unclaimed(on->group);
         struct worker *lender = may_lack_slot ? find_lender(borrower) : NULL;
         if (!lender || !wake_with(lender, MUST_LEND, due)) continue;
         lender->cycle.borrower = borrower;

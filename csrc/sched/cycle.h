@@ -35,7 +35,6 @@ struct dependency {
     tpool_t *executor;
     struct notices *list; /* under the pool lock, that a wait for idleness is on */
     tpool_notice_t *notice;
-    bool runs_inline; /* what it waits for, had that not started elsewhere */
 };
 
 enum verdict { NO_VERDICT, MUST_FAIL, MUST_LEND };

@@ -78,7 +78,6 @@ static void sleep_once(struct wait *wait, struct spin *spin) {
     }
     await_executor(wait, true);
     wait->dependency.notice = &wait->notice;
-    wait->dependency.runs_inline = wait->helps && wait->kind->help;
     if (may_be_in_cycle(wait)) tp_cycle_enter(worker, wait->dependency);
     /* What cannot be watched without getting in its way is watched through the latch. */
     if (!worker && !wait->kind->is_near && (spin->record = wait->record)) {

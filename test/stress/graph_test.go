@@ -298,8 +298,19 @@ func (v *vertex) byCalls(children []*vertex) {
 	v.end(children)
 }
 
+// maybeLend may move the children to the main pool, where they can borrow v's slot in one of its views.
+func (v *vertex) maybeLend(children []*vertex) {
+	if v.oneIn(2) && v.lent != ownThread {
+		for _, child := range children {
+			child.site, child.lent = mainPool, v.lent
+		}
+	}
+}
+
 func (v *vertex) byGroup(children []*vertex) {
+	v.maybeLend(children)
 	group, _ := tpool.NewGroup(context.Background(), v.sites[children[0].site])
+	group.SetLimit(pick(v.dice, []int{-1, -1, 1, 2}))
 	for _, child := range children {
 		group.Go(child.run)
 	}
@@ -307,13 +318,17 @@ func (v *vertex) byGroup(children []*vertex) {
 	v.end(children)
 }
 
-// A half on the main pool may borrow its owner's slot in one of that pool's views.
-func (v *vertex) byJoinOrLoop(children []*vertex) {
-	if v.oneIn(2) && v.lent != ownThread {
-		for _, child := range children {
-			child.site, child.lent = mainPool, v.lent
-		}
+func (v *vertex) byStream(children []*vertex) {
+	v.maybeLend(children)
+	for _, err := range tpool.Stream(context.Background(), v.sites[children[0].site], slices.Values(children), v.IntN(3),
+		func(_ context.Context, child *vertex) (int, error) { return 0, child.run() }) {
+		v.NoError(err)
 	}
+	v.end(children)
+}
+
+func (v *vertex) byJoinOrLoop(children []*vertex) {
+	v.maybeLend(children)
 	ex, ctx := v.sites[children[0].site], context.Background()
 	switch {
 	case len(children) == 2:
@@ -369,7 +384,7 @@ func (v *vertex) branch() {
 	if v.fuel == 0 {
 		return
 	}
-	waits := []func([]*vertex){v.byFutures, v.byCalls, v.byGroup, v.byJoinOrLoop, v.byJoinOrLoop, v.byView}
+	waits := []func([]*vertex){v.byFutures, v.byCalls, v.byGroup, v.byStream, v.byJoinOrLoop, v.byJoinOrLoop, v.byView}
 	if !v.rescuing {
 		waits = append(waits, v.byGoroutine)
 	}

@@ -191,9 +191,18 @@ static void by_call(struct vertex *parent, int n) {
     end_children(children, n);
 }
 
+/* Children that are often on the main pool, where they may borrow their waiter's slot in one of its views. */
+static struct vertex *new_borrowers(struct vertex *parent, int n) {
+    enum site site = one_in(&parent->random, 2) ? MAIN : pick_site(parent, held_by(parent), parent->lent);
+    struct vertex *children = new_children(parent, n, site, branch);
+    for (int i = 0; i < n && site == MAIN && parent->lent != OWN_THREAD; i++) children[i].lent = parent->lent;
+    return children;
+}
+
 static void by_group(struct vertex *parent, int n) {
-    struct vertex *children = new_children(parent, n, pick_site(parent, held_by(parent), parent->lent), branch);
+    struct vertex *children = new_borrowers(parent, n);
     tpool_group_t *group = children->group = tpool_group_create(graph.sites[children->site]);
+    if (one_in(&parent->random, 2)) CHECK_OK(tpool_group_set_limit(group, 1 + (int)draw(&parent->random, 2)));
     for (int i = 0; i < n; i++) CHECK_OK(tpool_group_submit(group, &(tpool_task_t){run, &children[i], cancelled}));
     if (one_in(&parent->random, 8)) tpool_group_cancel(group);
     int result = tpool_group_wait(group), cancels = 0;
@@ -206,12 +215,9 @@ static void run_range(size_t lo, size_t hi, void *children) {
     for (size_t i = lo; i < hi; i++) run((struct vertex *)children + i);
 }
 
-/* A half on the main pool may borrow its owner's slot in one of that pool's views. */
 static void by_join_or_loop(struct vertex *parent, int n) {
-    enum site site = one_in(&parent->random, 2) ? MAIN : pick_site(parent, held_by(parent), parent->lent);
-    struct vertex *children = new_children(parent, n, site, branch);
-    for (int i = 0; i < n && site == MAIN && parent->lent != OWN_THREAD; i++) children[i].lent = parent->lent;
-    tpool_t *executor = graph.sites[site];
+    struct vertex *children = new_borrowers(parent, n);
+    tpool_t *executor = graph.sites[children->site];
     CHECK_OK(n == 2 ? tpool_join(executor, run, children, run, children + 1)
                     : tpool_for(executor, n, run_range, children));
     end_children(children, n);
