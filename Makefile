@@ -1,9 +1,11 @@
-# make          the C library: build/libtpool.a and build/libtpool.so
+# make          the C library: build/libtpool.a and build/libtpool.so, or libtpool.dylib on macOS
 # make test     the C and Go tests
 #
 # SANITIZE=thread, or any other -fsanitize list, instruments the C code; CPPFLAGS=-DTPOOL_POSIX picks
-# the plain POSIX back end; RUN=qemu-aarch64 runs the C tests through a launcher. Give each such
+# the portable back end on Linux; RUN=qemu-aarch64 runs the C tests through a launcher. Give each such
 # variant a BUILD folder of its own.
+#
+# This is for GNU make, which is gmake on FreeBSD. macOS has version 3.81, and BSD's tools.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -13,18 +15,40 @@ version_part = $(shell sed -n 's/^.define TPOOL_VERSION_$(1) //p' csrc/tpool.h)
 MAJOR := $(call version_part,MAJOR)
 VERSION := $(MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 
+# The system that CC builds for: linux, macos or freebsd.
+TARGET := $(shell $(CC) -dumpmachine)
+SYSTEM := $(if $(findstring darwin,$(TARGET))$(findstring macos,$(TARGET)),macos,$(if $(findstring freebsd,$(TARGET)),freebsd,linux))
+
+# The threads of an executor that was only released may outlive a dlclose, so their code must too. That
+# is what nodelete is for; macOS never unloads a library that has thread-locals.
+ifeq ($(SYSTEM),macos)
+SHARED_LIBRARY := libtpool.dylib
+SONAME := libtpool.$(MAJOR).dylib
+SHARED_LDFLAGS := -dynamiclib -Wl,-install_name,@rpath/$(SONAME) -Wl,-current_version,$(VERSION)
+else
+SHARED_LIBRARY := libtpool.so
+SONAME := libtpool.so.$(MAJOR)
+SHARED_LDFLAGS := -shared -Wl,-soname,$(SONAME),-z,nodelete
+ELF_CFLAGS := -fno-semantic-interposition
+endif
+
 ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -Wall -Wextra -Icsrc $(CPPFLAGS) $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
 # Each file directly in csrc includes the sources of one or more folders.
 HEADERS := $(wildcard csrc/*.h $(patsubst %,csrc/%/*,os base sched work host extra))
 OBJECTS := $(patsubst csrc/%.c,$(BUILD)/obj/%.o,$(wildcard csrc/*.c))
-C_TESTS := $(patsubst csrc/test/%.c,$(BUILD)/test/%,$(wildcard csrc/test/*_test.c))
 
-.PHONY: all test test-c test-go clean
-all: $(BUILD)/libtpool.a $(BUILD)/libtpool.so
+# These tests stand in for functions by the linker's --wrap, which macOS's and zig's lack.
+CAN_WRAP := $(filter-out macos,$(SYSTEM))
+WRAPPING_TESTS := csrc/test/faults_test.c csrc/test/heuristics_test.c
+C_TESTS := $(patsubst csrc/test/%.c,$(BUILD)/test/%, \
+	$(filter-out $(if $(CAN_WRAP),,$(WRAPPING_TESTS)),$(wildcard csrc/test/*_test.c)))
 
-LIBRARY_CFLAGS = $(ALL_CFLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition
+.PHONY: all test test-c test-go c-tests clean
+all: $(BUILD)/libtpool.a $(BUILD)/$(SHARED_LIBRARY)
+
+LIBRARY_CFLAGS = $(ALL_CFLAGS) -fPIC -fvisibility=hidden $(ELF_CFLAGS)
 
 $(BUILD)/obj/%.o: csrc/%.c $(HEADERS)
 	@mkdir -p $(@D)
@@ -45,10 +69,9 @@ $(BUILD)/libtpool.a $(BUILD)/checked/libtpool.a:
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-# nodelete: the threads of an executor that was only released may outlive a dlclose, so their code must too.
-$(BUILD)/libtpool.so: $(OBJECTS:$(BUILD)/obj/%=$(BUILD)/shared/%)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libtpool.so.$(MAJOR),-z,nodelete $^ -o $@
-	ln -sf libtpool.so $@.$(MAJOR)
+$(BUILD)/$(SHARED_LIBRARY): $(OBJECTS:$(BUILD)/obj/%=$(BUILD)/shared/%)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(SHARED_LDFLAGS) $^ -o $@
+	ln -sf $(@F) $(@D)/$(SONAME)
 
 $(BUILD)/test/%: csrc/test/%.c $(wildcard csrc/test/*.h) $(BUILD)/checked/libtpool.a
 	@mkdir -p $(@D)
@@ -56,11 +79,20 @@ $(BUILD)/test/%: csrc/test/%.c $(wildcard csrc/test/*.h) $(BUILD)/checked/libtpo
 
 test: test-c test-go
 
+# Builds them, and runs none.
+c-tests: $(C_TESTS)
+
 test-c: $(C_TESTS)
 	@set -e; for test in $^; do echo $$test; $(RUN) $$test; done
 
+# In Go, a build tag picks the portable back end. A -tags flag replaces that of GOFLAGS.
+ifneq ($(filter -DTPOOL_POSIX,$(CPPFLAGS)),)
+GO_TAGS := tpool_posix
+export GOFLAGS += -tags=$(GO_TAGS)
+endif
+
 test-go:
-	$(GO) test -tags tpool_checked -timeout 5m ./...
+	$(GO) test -tags "tpool_checked $(GO_TAGS)" -timeout 5m ./...
 
 clean:
 	$(RM) -r $(BUILD)

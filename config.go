@@ -63,11 +63,11 @@ type ThreadConfig struct {
 	Name string
 	// StackSize is that of the C stack, from 64 KiB to 1 GiB. The default is 8 MiB.
 	StackSize int
-	// CPUs is the affinity of every thread. The default is the process's.
+	// CPUs is the affinity of every thread. The default is the process's. macOS has none.
 	CPUs []int
 	// CPUPerPermit runs the holder of permit i on CPUs[i%len(CPUs)] alone.
 	CPUPerPermit bool
-	// Nice is absolute, from -20 to 19; 0 leaves it alone.
+	// Nice is absolute, from -20 to 19; 0 leaves it alone. Only Linux has one for each thread.
 	Nice int
 	// OnStart runs on each thread before its first task. The constructor returns its error for the
 	// first threads; on a later one an error only means fewer workers.
@@ -134,5 +134,5 @@ func (t *ThreadConfig) check() error {
 	if strings.ContainsRune(t.Name, 0) {
 		errs = append(errs, errors.New("tpool: Thread.Name contains a NUL byte"))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, t.checkSystem())...)
 }

@@ -7,7 +7,6 @@ import (
 	"hash"
 	"log"
 	"runtime"
-	"syscall"
 
 	"github.com/tpool/tpool"
 )
@@ -16,7 +15,7 @@ func ExampleNewLane() {
 	var thread int
 	lane, err := tpool.NewLane(tpool.LaneConfig{Thread: tpool.ThreadConfig{
 		OnStart: func() error {
-			thread = syscall.Gettid() // set up a thread-bound library here
+			thread = threadID() // set up a thread-bound library here
 			return nil
 		},
 		OnStop: func() { fmt.Println("torn down") },
@@ -27,7 +26,7 @@ func ExampleNewLane() {
 	defer lane.Close()
 
 	err = lane.Do(context.Background(), func() error {
-		fmt.Println("same thread:", syscall.Gettid() == thread)
+		fmt.Println("same thread:", threadID() == thread)
 		return nil
 	})
 	if err != nil {
@@ -41,10 +40,10 @@ func ExampleNewLane() {
 func ExampleRunLane() {
 	// For the main thread, lock it in an init function and call RunLane from main.
 	runtime.LockOSThread()
-	thread := syscall.Gettid()
+	thread := threadID()
 
 	err := tpool.RunLane(tpool.LaneConfig{}, func(lane *tpool.Lane) {
-		if err := lane.Go(func() { fmt.Println("the caller's thread:", syscall.Gettid() == thread) }); err != nil {
+		if err := lane.Go(func() { fmt.Println("the caller's thread:", threadID() == thread) }); err != nil {
 			log.Fatal(err)
 		}
 	})

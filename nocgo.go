@@ -1,4 +1,4 @@
-//go:build !cgo
+//go:build !cgo && (linux || (darwin && !ios) || (freebsd && amd64))
 
 package tpool
 

@@ -17,8 +17,7 @@ const tp_driver_t tpool_go_driver = {
 #endif
 };
 
-/* Ahead of other constructors, which may ask for the default pool. */
-__attribute__((constructor(101))) static void register_host(void) { tp_default_set_host(&tpool_go_driver); }
+const tp_driver_t *tp_linked_host(void) { return &tpool_go_driver; }
 
 int tpool_go_crossings(int change) {
     static _Thread_local int crossings;

@@ -4,7 +4,12 @@ package csrc
 
 // #cgo CFLAGS: -std=c11 -D_GNU_SOURCE -DTPOOL_STATIC_TLS -fvisibility=hidden -pthread
 // #cgo tpool_checked CFLAGS: -DTPOOL_CHECKED
+// #cgo tpool_posix CFLAGS: -DTPOOL_POSIX
+// #cgo linux,!tpool_posix CFLAGS: -DTPOOL_GO_USES_FUTEX
 // #cgo LDFLAGS: -pthread
+//
+// /* cgo reads this before any C file is compiled, so a system that it refuses gets one error. */
+// #include "os/system.h"
 import "C"
 
 import "embed"

@@ -98,10 +98,10 @@ typedef struct {
 
     const char *name;  /* of the threads; the OS keeps 15 bytes; default "tpool" */
     size_t stack_size; /* default 8 MiB */
-    const int *cpus;   /* the affinity of every thread; default: the creator's */
+    const int *cpus;   /* the affinity of every thread; default: the creator's; ENOTSUP on macOS */
     size_t cpu_count;
     bool cpu_per_permit; /* the holder of permit i runs on cpus[i % cpu_count] alone */
-    int nice;            /* absolute, -20 to 19; 0 leaves it alone */
+    int nice;            /* absolute, -20 to 19; 0 leaves it alone; ENOTSUP except on Linux */
 
     /* On each thread, before its first task: 0 or an errno value. The constructor reports a
      * failure on one of the first min_threads; a later one only means fewer workers. */

@@ -52,10 +52,10 @@ $(BUILD)/tpool-bench: $(call bench_objects,main distance report rows util) | $(a
 	$(CC) $(ALL_CFLAGS) $^ $(LDFLAGS) -o $@
 
 $(RUNNERS)/tpool: $(BUILD)/libtpool.a
-$(RUNNERS)/glib: private PEER_FLAGS = $(shell pkg-config --cflags --libs glib-2.0)
-$(RUNNERS)/libuv: private PEER_FLAGS = $(shell pkg-config --cflags --libs libuv)
-$(RUNNERS)/openmp: private PEER_FLAGS = -fopenmp
-$(RUNNERS)/pthreadpool: private PEER_FLAGS = -lpthreadpool
+$(RUNNERS)/glib: PEER_FLAGS = $(shell pkg-config --cflags --libs glib-2.0)
+$(RUNNERS)/libuv: PEER_FLAGS = $(shell pkg-config --cflags --libs libuv)
+$(RUNNERS)/openmp: PEER_FLAGS = -fopenmp
+$(RUNNERS)/pthreadpool: PEER_FLAGS = -lpthreadpool
 
 $(addprefix $(RUNNERS)/,tpool mutex serial glib libuv openmp pthreadpool): $(RUNNERS)/%: csrc/bench/peers/%.c $(WORKLOAD_OBJECTS)
 	$(CC) $(ALL_CFLAGS) $< $(filter %.o,$^) $(filter %.a,$^) $(PEER_FLAGS) $(LDFLAGS) -o $@

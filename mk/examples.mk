@@ -8,7 +8,9 @@ LOAD_SECONDS ?= 10
 
 .PHONY: examples test-examples load-server
 
-examples: $(patsubst %/c/,$(BUILD)/%,$(wildcard examples/*/c/))
+LINUX_EXAMPLES := examples/epoll/c
+
+examples: $(patsubst %/c,$(BUILD)/%,$(filter-out $(if $(filter linux,$(SYSTEM)),,$(LINUX_EXAMPLES)),$(wildcard examples/*/c)))
 
 $(BUILD)/examples/%: examples/%/c/*.c $(BUILD)/libtpool.a
 	@mkdir -p $(@D)

@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 INCLUDEDIR ?= $(PREFIX)/include
 LIBDIR ?= $(PREFIX)/lib
 INSTALL ?= install
-SHARED ?= $(BUILD)/libtpool.so
+SHARED := $(BUILD)/$(SHARED_LIBRARY)
 
 .PHONY: install test-outside
 

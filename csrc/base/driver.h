@@ -28,6 +28,10 @@ typedef struct {
     void (*spinning)(void);
 } tp_driver_t;
 
+/* A host defines this, and the default pool is then its own, with the handle 0. Registering would not
+ * do: any constructor may ask for that pool, and on macOS none can be made to run before the others. */
+const tp_driver_t *tp_linked_host(void);
+
 /* What the caller tells as it comes back for the next step of a wait. */
 enum tp_news { TP_WAS_CANCELLED = 1, TP_WAS_WOKEN = 2, TP_GIVE_UP = 4 };
 

@@ -19,7 +19,7 @@ tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t op
         pool->config.wake = wake_event_loop;
         pool->config.hook_arg = pool;
     }
-    struct wait wait = {.result = tp_pool_start(pool, options.adopt)};
+    struct tp_wait wait = {.result = tp_pool_start(pool, options.adopt)};
     if (!wait.result && !options.configures) tp_wait_for_threads(&wait, &pool->root, false);
     return (tp_host_made_t){tp_wait(&wait), &pool->root};
 }
@@ -95,13 +95,13 @@ void tp_host_group_signal(tpool_group_t *group) { tp_group_signal(group); }
 /* ---- Waiting ---- */
 
 tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper) {
-    struct wait *wait = tp_alloc_lines(TP_LINE * (sizeof *wait / TP_LINE + 1));
+    struct tp_wait *wait = tp_alloc_lines(TP_LINE * (sizeof *wait / TP_LINE + 1));
     if (wait) wait->sleeper = sleeper;
     return wait;
 }
 
 /* A C task among the awaited work runs here, and only the host's go back to it. */
-static tp_step_t step_for_host(struct wait *wait, const tp_driver_t *driver, unsigned news) {
+static tp_step_t step_for_host(struct tp_wait *wait, const tp_driver_t *driver, unsigned news) {
     const tp_driver_t *own = wait->seated ? NULL : tp_driver;
     tp_driver = wait->driver = driver;
     tpool_task_t task;
@@ -115,10 +115,10 @@ static tp_step_t step_for_host(struct wait *wait, const tp_driver_t *driver, uns
 tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news) { return step_for_host(wait, wait->driver, news); }
 
 tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request) {
-    *wait = (struct wait){.sleeper = wait->sleeper,
-                          .may_give_up = request.may_give_up,
-                          .has_deadline = request.has_deadline,
-                          .watches = request.watches};
+    *wait = (struct tp_wait){.sleeper = wait->sleeper,
+                             .may_give_up = request.may_give_up,
+                             .has_deadline = request.has_deadline,
+                             .watches = request.watches};
     tpool_t *executor = request.executor;
     tpool_task_t task = host_task(request.task);
     task.fn = request.native;

@@ -4,7 +4,6 @@
 #define TP_SEAM_H
 
 #include "../base/driver.h"
-#include "../work/default.h"
 #include "../work/range.h"
 #include "streak.h"
 
@@ -28,6 +27,9 @@ typedef struct {
 
 /* Returns once the first threads run, without waiting for any host code. */
 tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options);
+
+/* Gives the default pool this size, unless it has been made. work/default.c has it. */
+void tp_host_size_default(int cpus);
 
 /* The first call of reside, with the host's handle for this thread; 0 or an errno value. */
 int tp_host_arrive(uintptr_t sleeper);
@@ -91,7 +93,7 @@ typedef struct {
 } tp_host_request_t;
 
 /* The memory for one wait at a time, which the host frees. On TP_PARK the driver will wake sleeper. */
-typedef struct wait tp_host_wait_t;
+typedef struct tp_wait tp_host_wait_t;
 tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper);
 
 /* The first step of a wait, and each later one. news is a set of tp_news. On an any-thread pool the

@@ -2,6 +2,8 @@
 #ifndef TP_COMPILER_H
 #define TP_COMPILER_H
 
+#include "system.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <stdalign.h>

@@ -1,5 +1,4 @@
-/* Every call that differs between systems. Linux has its own form of each; elsewhere, or with
- * -DTPOOL_POSIX, only POSIX is used. */
+/* Every call that differs between systems. ../os.c says which files define them on each. */
 #ifndef TP_OS_H
 #define TP_OS_H
 
@@ -10,8 +9,6 @@
 #include <time.h>
 
 /* Times are in nanoseconds. */
-int64_t tp_read_clock(clockid_t clock);
-
 static inline struct timespec to_timespec(int64_t ns) {
     return (struct timespec){.tv_sec = ns / TP_SECOND, .tv_nsec = ns % TP_SECOND};
 }
@@ -19,7 +16,8 @@ static inline struct timespec to_timespec(int64_t ns) {
 /* The monotonic clock. */
 int64_t tp_now(void);
 
-/* The same clock, cheaper to read and up to a few milliseconds behind. */
+/* The same clock in ticks of a few milliseconds, which is cheaper to read on Linux. Callers count on
+ * its standing still between ticks. */
 int64_t tp_coarse_now(void);
 
 /* The instant timeout_ns from now. INT64_MAX is "never", as a timeout and as a deadline. */
@@ -51,13 +49,15 @@ int tp_current_cpu(void);
  * root is prefixed to every path that is read. */
 int tp_quota_cpus(const char *root);
 
-/* Starts a thread that has every signal blocked. A stack_size of 0 is the system's default. */
+/* Starts a thread that has every signal blocked, and the caller's floating-point mode. A stack_size
+ * of 0 is the system's default. */
 int tp_start_thread(pthread_t *thread, size_t stack_size, void *(*run)(void *), void *arg);
 
 /* Opens a descriptor, ends[0], that is readable once ends[1] has been written to. They may be one. */
 bool tp_open_doorbell(int ends[2]);
 
-/* Settings of the calling thread. The int results are 0 or an errno value. */
+/* Settings of the calling thread. The int results are 0 or an errno value, which is ENOTSUP if the
+ * system has no such setting. */
 void tp_block_every_signal(sigset_t *old);
 void tp_set_worker_signals(const sigset_t *creators);
 void tp_set_thread_name(const char *name);
@@ -87,8 +87,13 @@ static inline void tp_reset_float_mode(void) {
  * joined: the C library would give its stack, with its thread-specific values, to a later thread. */
 _Noreturn void tp_exit_thread_at_once(void);
 
-/* The OS's id of the calling thread; 0 if it has none. */
+/* The OS's id of the calling thread. On macOS it is the thread's Mach port. */
 int tp_thread_id(void);
+
+/* The clock of the calling thread's CPU time, which any thread may read. It reads 0 once its thread has ended. */
+typedef int tp_cpu_clock_t;
+tp_cpu_clock_t tp_cpu_clock(void);
+int64_t tp_cpu_time(tp_cpu_clock_t clock);
 
 /* Whether that thread of this process sleeps in the kernel; false if it cannot be told. */
 bool tp_thread_asleep(int id);

@@ -1,5 +1,5 @@
 /* What Linux tells through /proc and the cgroup files. */
-#include "os.h"
+#include "common.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -164,23 +164,13 @@ static int cgroup_tasks(void) {
     return load_relaxed(&tasks);
 }
 
-static uint64_t limit_on(int resource) {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
-}
-
 int tp_room_for_threads(size_t stack_size) {
     struct stat tasks;
     int64_t threads = stat("/proc/self/task", &tasks) == 0 ? (int64_t)tasks.st_nlink - 2 : 0;
-    uint64_t by_user = limit_on(RLIMIT_NPROC);
+    uint64_t by_user = tp_limit_on(RLIMIT_NPROC);
     uint64_t by_group = (uint64_t)cgroup_tasks();
-    int64_t room = (int64_t)TP_MIN(by_user, by_group) / 2 - threads;
-    uint64_t space = limit_on(RLIMIT_AS);
-    if (space == UINT64_MAX) return (int)TP_MAX(room, 0);
-    /* As much must stay free as the threads have taken. Each is reckoned with a stack like this one. */
-    char line[64];
-    read_line("/proc/self", "statm", line, sizeof line);
-    uint64_t used = strtoull(line, NULL, 10) * (uint64_t)getpagesize();
-    int64_t stacks = used < space ? (int64_t)((space - used) / stack_size) : 0;
-    return (int)TP_MAX(TP_MIN(room, (stacks - threads) / 2), 0);
+    char line[64] = "";
+    if (tp_limit_on(RLIMIT_AS) != UINT64_MAX) read_line("/proc/self", "statm", line, sizeof line);
+    uint64_t mapped = strtoull(line, NULL, 10) * (uint64_t)getpagesize();
+    return tp_room_within((int64_t)TP_MIN(by_user, by_group), threads, mapped, stack_size);
 }

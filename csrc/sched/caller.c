@@ -6,14 +6,13 @@ enum { CALLERS_STACK = 256 << 10 }; /* what a task may count on */
 static TP_THREAD_LOCAL struct identity {
     unsigned generation; /* plus 1 */
     int os_id;
-    clockid_t cpu_clock;
+    tp_cpu_clock_t cpu_clock;
     uintptr_t stack_end;
     size_t most_left; /* of its stack, at any nested wait */
 } identity;
 
 static TP_SLOW void identify(void) {
-    identity = (struct identity){tp_generation + 1, tp_thread_id(), .stack_end = tp_stack_end()};
-    pthread_getcpuclockid(pthread_self(), &identity.cpu_clock);
+    identity = (struct identity){tp_generation + 1, tp_thread_id(), tp_cpu_clock(), .stack_end = tp_stack_end()};
 }
 
 /* Huge if it cannot be told, as on a stack of the program's own making. */

@@ -204,7 +204,7 @@ int tp_thread_apply_settings(const struct pool *pool) {
     return error || !config->nice ? error : tp_set_thread_nice(config->nice);
 }
 
-void tp_thread_identify(struct worker *worker, int os_id, clockid_t cpu_clock) {
+void tp_thread_identify(struct worker *worker, int os_id, tp_cpu_clock_t cpu_clock) {
     store_relaxed(&worker->thread.cpu_clock, cpu_clock);
     store_release(&worker->thread.os_id, os_id ? os_id : -1);
 }

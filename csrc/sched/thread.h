@@ -38,7 +38,7 @@ struct worker_thread {
     struct link record, unused; /* pool lock */
     int id;
     _Atomic int os_id; /* own, like cpu_clock; 0 until it is known, -1 if the system has none */
-    _Atomic(clockid_t) cpu_clock;
+    _Atomic(tp_cpu_clock_t) cpu_clock;
     bool permanent;
     uintptr_t host_handle; /* own: the host's for this thread, like the next two */
     sigset_t mask_without_host;
@@ -90,7 +90,7 @@ bool tp_become_zombie(struct pool *pool, pthread_t *before);
 int tp_thread_apply_settings(const struct pool *pool);
 
 /* Notes which thread the calling worker is on. */
-void tp_thread_identify(struct worker *worker, int os_id, clockid_t cpu_clock);
+void tp_thread_identify(struct worker *worker, int os_id, tp_cpu_clock_t cpu_clock);
 
 /* Applies the settings that go with a permit that the calling worker has just got. */
 void tp_thread_follow_permit(struct worker *worker);

@@ -57,9 +57,7 @@ void tp_watch_keep(struct pool *pool, bool wanted) {
 
 /* ---- Samples ---- */
 
-static int64_t cpu_time_of(const struct worker *worker) {
-    return tp_read_clock(load_relaxed(&worker->thread.cpu_clock));
-}
+static int64_t cpu_time_of(const struct worker *worker) { return tp_cpu_time(load_relaxed(&worker->thread.cpu_clock)); }
 
 static bool has_stalled_for(const struct worker *holder, int64_t delay_ns) {
     return holder->watch.last.stalled_ns >= delay_ns + holder->pool->watch.stretch_ns;

@@ -41,12 +41,10 @@ int tp_live(struct worker *worker, int (*started)(void *arg), void *arg) {
 static int configure(struct worker *worker) {
     struct pool *pool = worker->pool;
     tp_set_self(worker);
-    clockid_t cpu_clock;
-    int error = pthread_getcpuclockid(pthread_self(), &cpu_clock);
-    if (!error && !pool->host_configures) error = tp_thread_apply_settings(pool);
+    int error = pool->host_configures ? 0 : tp_thread_apply_settings(pool);
     if (pool->is_default) tp_take_process_state();
     if (is_lane(pool)) tp_occupy_lane(worker);
-    tp_thread_identify(worker, tp_thread_id(), cpu_clock);
+    tp_thread_identify(worker, tp_thread_id(), tp_cpu_clock());
     tp_pool_lock(pool);
     tp_thread_configured(worker, error);
     tp_pool_unlock(pool);

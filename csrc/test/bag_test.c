@@ -12,6 +12,10 @@ enum { THREADS = 4, TOKENS = 40000, ROUNDS = 20000 };
 static _Thread_local long allocations;
 static _Thread_local long allocation_limit = LONG_MAX;
 
+#ifdef CANNOT_WRAP
+static void need_wrapping(void) { skip("the linker cannot wrap malloc"); }
+#else
+static void need_wrapping(void) {}
 static bool may_allocate(void) { return allocations++ < allocation_limit; }
 
 void *__real_malloc(size_t size);
@@ -22,6 +26,7 @@ void *__wrap_calloc(size_t count, size_t size) { return may_allocate() ? __real_
 void *__wrap_aligned_alloc(size_t align, size_t size) {
     return may_allocate() ? __real_aligned_alloc(align, size) : NULL;
 }
+#endif
 
 /* ---- The fixture ---- */
 
@@ -219,6 +224,7 @@ static void a_thread_may_add_while_it_exits(void) {
 /* Fails each allocation that the adds make, once. */
 static void add_through_failures(int index) {
     (void)index;
+    need_wrapping();
     int failures = 0;
     for (int i = 0; i < TOKENS; i++) {
         allocation_limit = allocations;
@@ -233,6 +239,7 @@ static void add_through_failures(int index) {
 
 static void use_without_memory(int index) {
     (void)index;
+    need_wrapping();
     allocation_limit = 0;
     void *item;
     CHECK(tpool_bag_peek(bag, &item));
@@ -283,7 +290,7 @@ static void circulate(int index) {
     for (int round = 0; round < ROUNDS; round++) {
         CHECK_OK(tpool_bag_add(bag, held));
         held = must_take();
-        if (sem_trywait(&ready) != 0) continue;
+        if (!gate_try_pass(&ready)) continue;
         int *second = must_take();
         CHECK_OK(tpool_bag_add(bag, second));
         gate_open(&ready);

@@ -154,7 +154,6 @@ static void other_executors_tasks_and_hooks_only_wait(void) {
 }
 
 static void a_thread_with_a_small_stack_only_waits(void) {
-    if (POSIX_BACK_END) skip("POSIX cannot tell the size of a stack");
     if (SANITIZED) skip("the sanitizers enlarge stacks");
     set_up_shared(1);
     join_thread(start_with_stack(SMALL_STACK, only_wait, NULL));

@@ -17,13 +17,15 @@ static void the_default_pool_has_one_thread_and_4096_places(void) {
     tear_down();
 }
 
+#ifdef __linux__
 static void the_default_parallelism_follows_the_affinity(void) {
-    if (POSIX_BACK_END) skip("POSIX has no affinity");
+    if (POSIX_BACK_END) skip("the portable back end has no affinity");
     pin_to(sched_getcpu());
     root = made(tpool_create(0));
     check_capacity(root, 1);
     tear_down();
 }
+#endif
 
 static void a_resize_goes_up_to_max_threads(void) {
     root = made(tpool_create(3));
@@ -131,7 +133,7 @@ static void stats_fill_exactly_the_size_that_is_given(void) {
 }
 
 TEST_MAIN(TEST(the_version_matches_the_header), TEST(the_default_pool_has_one_thread_and_4096_places),
-          TEST(the_default_parallelism_follows_the_affinity), TEST(a_resize_goes_up_to_max_threads),
+          LINUX_ONLY(TEST(the_default_parallelism_follows_the_affinity)), TEST(a_resize_goes_up_to_max_threads),
           TEST(absurd_settings_are_refused), TEST(the_largest_settings_work), TEST(absurd_views_are_refused),
           TEST(an_older_config_gets_defaults_for_what_it_lacks), TEST(a_newer_config_works_unless_it_uses_what_is_new),
           TEST(stats_fill_exactly_the_size_that_is_given))

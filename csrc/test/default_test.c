@@ -56,10 +56,28 @@ static void it_does_not_hold_up_the_exit(void) {
 
 /* ---- The process's state ---- */
 
+#ifdef __linux__
 static cpu_set_t process_cpus;
 
-static void *change_and_ask(UNUSED void *arg) {
+static void note_cpus(void) { CHECK_OK(sched_getaffinity(0, sizeof process_cpus, &process_cpus)); }
+
+static void change_cpus(void) {
     if (!POSIX_BACK_END) pin_to(sched_getcpu());
+}
+
+static void check_cpus(void) {
+    cpu_set_t own;
+    CHECK_OK(sched_getaffinity(0, sizeof own, &own));
+    CHECK(CPU_EQUAL(&own, &process_cpus));
+}
+#else
+static void note_cpus(void) {}
+static void change_cpus(void) {}
+static void check_cpus(void) {}
+#endif
+
+static void *change_and_ask(UNUSED void *arg) {
+    change_cpus();
     CHECK_OK(fesetround(FE_UPWARD));
     start(tpool_default(), open_gate, &started);
     CHECK_EQUAL(fegetround(), FE_UPWARD);
@@ -67,9 +85,7 @@ static void *change_and_ask(UNUSED void *arg) {
 }
 
 static void check_state_and_block(UNUSED void *arg) {
-    cpu_set_t own;
-    CHECK_OK(sched_getaffinity(0, sizeof own, &own));
-    CHECK(CPU_EQUAL(&own, &process_cpus));
+    check_cpus();
     CHECK_EQUAL(fegetround(), FE_TONEAREST);
     block(NULL);
 }
@@ -85,7 +101,7 @@ static int permits_of(tpool_t *pool) {
 }
 
 static void it_has_the_state_of_the_process_not_of_its_first_user(void) {
-    CHECK_OK(sched_getaffinity(0, sizeof process_cpus, &process_cpus));
+    note_cpus();
     join_thread(start_thread(change_and_ask, NULL));
     for (int i = 0; i < 3; i++) start(tpool_default(), check_state_and_block, NULL); /* on spares too */
     gate_open_times(&proceed, 3);
@@ -98,7 +114,7 @@ static void it_has_the_state_of_the_process_not_of_its_first_user(void) {
 static void change_and_ask_in_task(void *arg) { change_and_ask(arg); }
 
 static void it_has_nothing_of_the_executor_whose_task_asks_first(void) {
-    CHECK_OK(sched_getaffinity(0, sizeof process_cpus, &process_cpus));
+    note_cpus();
     tpool_t *lane = LANE(.name = "lane");
     CHECK_OK(tpool_do(lane, change_and_ask_in_task, NULL));
     finish(lane);

@@ -30,7 +30,7 @@ enum {
 #else
     SANITIZED = THREAD_SANITIZER,
 #endif
-#ifdef TPOOL_POSIX
+#if defined(TPOOL_POSIX) || !defined(__linux__)
     POSIX_BACK_END = true,
 #else
     POSIX_BACK_END = false,
@@ -87,12 +87,14 @@ static inline pthread_t start_thread(void *(*run)(void *), void *arg) {
 
 static inline void join_thread(pthread_t thread) { CHECK_OK(pthread_join(thread, NULL)); }
 
+#ifdef __linux__
 static inline void pin_to(int cpu) {
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(cpu, &one);
     CHECK_OK(sched_setaffinity(0, sizeof one, &one));
 }
+#endif
 
 /* Calls visit, unless it is NULL, with the id of each thread of the process, and counts them. */
 static inline int each_thread(void (*visit)(int id)) {
@@ -122,8 +124,12 @@ static inline rlim_t set_limit(int resource, rlim_t limit) {
 
 /* qemu-user betrays itself by ignoring a limit on address space. */
 static inline bool is_emulated(void) {
+#ifdef __linux__
     const rlim_t huge = RLIM_INFINITY / 4;
     return set_limit(RLIMIT_AS, set_limit(RLIMIT_AS, huge)) != huge;
+#else
+    return false;
+#endif
 }
 
 /* ---- Stock tasks ---- */

@@ -6,6 +6,10 @@
 #include <spawn.h>
 #include <sys/mman.h>
 
+#ifndef __linux__
+extern char **environ;
+#endif
+
 static pid_t parent, child;
 static _Atomic int *ran_in_child; /* shared between the processes */
 

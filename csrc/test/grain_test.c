@@ -152,6 +152,7 @@ static void with_a_grain_of_one_no_index_waits_behind_another(void) {
 
 /* ---- Parts ---- */
 
+#ifdef __linux__
 static int note_start(size_t lo, UNUSED size_t hi, UNUSED int worker, void *start) {
     *(size_t *)start = lo;
     return STOP;
@@ -180,6 +181,7 @@ static void a_runner_starts_on_the_part_of_its_cpu(void) {
     gate_open(&proceed);
     tear_down();
 }
+#endif
 
 /* ---- Reductions ---- */
 
@@ -254,5 +256,5 @@ static void a_reduction_checks_its_arguments(void) {
 TEST_MAIN(TEST_BOTH(ranges_keep_their_bounds), TEST_BOTH(huge_loops_keep_their_bounds), TEST(bad_bounds_are_refused),
           TEST_BOTH(a_result_stops_the_loop), TEST_BOTH(the_first_result_wins),
           TEST_BOTH(blocked_calls_share_no_worker_number), TEST_BOTH(with_a_grain_of_one_no_index_waits_behind_another),
-          TEST_WITH(a_runner_starts_on_the_part_of_its_cpu, ANY_THREAD),
+          LINUX_ONLY(TEST_WITH(a_runner_starts_on_the_part_of_its_cpu, ANY_THREAD)),
           TEST_BOTH(a_reduction_is_the_same_at_any_parallelism), TEST_BOTH(a_reduction_checks_its_arguments))

@@ -80,7 +80,7 @@ static void a_wait_outlasts_the_task_that_a_cancel_finds_running(void) {
     CHECK_OK(tpool_try_submit(executor, do_nothing, NULL)); /* their places are free */
     CHECK_EQUAL(tpool_group_submit(group, COUNTED_TASK), ECANCELED);
     linger();
-    CHECK(sem_trywait(&finished) != 0);
+    CHECK(!gate_try_pass(&finished));
     gate_open(&proceed);
     for (size_t i = 0; i < LENGTH(waiters); i++) finish(waiters[i]);
     tear_down_group();

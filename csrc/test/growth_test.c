@@ -1,7 +1,9 @@
 /* What may grow and what may not: threads past the default cap, and the memory of finished work. */
 #include "fixture.h"
 
+#ifdef __GLIBC__
 #include <malloc.h>
+#endif
 
 enum { DEFAULT_CAP = 2 + 512, STACK = 256 << 10 };
 
@@ -202,6 +204,9 @@ static void run_one_ahead(int rounds) {
 static long peak_kib(void) {
     struct rusage usage;
     CHECK_OK(getrusage(RUSAGE_SELF, &usage));
+#ifdef __APPLE__
+    usage.ru_maxrss /= 1024; /* it counts bytes */
+#endif
     return usage.ru_maxrss;
 }
 

@@ -3,13 +3,17 @@
 
 #include <fenv.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
 
 /* ---- Each executor has its own creator's state ---- */
 
+#ifdef __linux__
 struct state {
     cpu_set_t cpus;
     int nice, rounding, policy;
@@ -78,6 +82,21 @@ static void each_executor_has_the_state_of_its_own_creator(void) {
     check_and_finish(&ordinary);
     check_and_finish(&earlier);
 }
+#endif
+
+static void check_rounding_and_block(UNUSED void *arg) {
+    CHECK_EQUAL(fegetround(), FE_UPWARD);
+    block(NULL);
+}
+
+static void workers_have_the_rounding_mode_of_the_creation(void) {
+    CHECK_OK(fesetround(FE_UPWARD));
+    root = POOL(.parallelism = 1);
+    CHECK_OK(fesetround(FE_TONEAREST));
+    for (int i = 0; i < 3; i++) start(root, check_rounding_and_block, NULL); /* on spares too */
+    gate_open_times(&proceed, 3);
+    tear_down();
+}
 
 static void no_thread_outlives_the_last_executor(void) {
     join_thread(start_thread(return_at_once, NULL)); /* a sanitizer starts its own thread with the first */
@@ -91,6 +110,7 @@ static void no_thread_outlives_the_last_executor(void) {
 
 /* ---- The library changes no affinity ---- */
 
+#ifdef __linux__
 static void compute_and_block(UNUSED void *arg) {
     for (int i = 0; i < 100; i++) {
         spin_for(20 * MICROSECOND);
@@ -122,6 +142,7 @@ static void default_settings_never_set_an_affinity(void) {
     CHECK_OK(tpool_do(executor, compute_and_block, NULL));
     tear_down();
 }
+#endif
 
 /* ---- Profilers ---- */
 
@@ -149,8 +170,10 @@ static void a_profilers_signal_reaches_a_worker(void) {
     }
 }
 
-TEST_MAIN(TEST(each_executor_has_the_state_of_its_own_creator),
+TEST_MAIN(LINUX_ONLY(TEST(each_executor_has_the_state_of_its_own_creator)),
+          TEST(workers_have_the_rounding_mode_of_the_creation),
           TEST_WITH(no_thread_outlives_the_last_executor, ON_POOL),
-          TEST_WITH(no_thread_outlives_the_last_executor, ON_LANE), TEST(default_settings_never_set_an_affinity),
+          TEST_WITH(no_thread_outlives_the_last_executor, ON_LANE),
+          LINUX_ONLY(TEST(default_settings_never_set_an_affinity)),
           TEST_WITH(a_profilers_signal_reaches_a_worker, ON_POOL),
           TEST_WITH(a_profilers_signal_reaches_a_worker, ON_LANE))

@@ -120,7 +120,6 @@ static void the_dump_names_what_a_task_waits_for(void) {
 }
 
 static void the_dump_points_out_a_sleeping_holder(void) {
-    if (POSIX_BACK_END) skip("POSIX cannot tell whether a thread sleeps");
     set_up(0);
     CHECK(!dump_says("STUCK?"));
     start(executor, hold, NULL);

@@ -2,7 +2,10 @@
 #include "fixture.h"
 
 #include <signal.h>
+
+#ifdef __linux__
 #include <sys/syscall.h>
+#endif
 
 static bool is_blocked(int signal) {
     sigset_t mask;
@@ -49,6 +52,7 @@ static void no_thread_of_the_library_takes_a_signal_for_the_process(void) {
 
 /* ---- A storm ---- */
 
+#ifdef __linux__
 static _Atomic int caught;
 static _Atomic bool calm;
 
@@ -123,7 +127,8 @@ static void a_storm_ends_no_wait_early(void) {
     calm = true;
     join_thread(stormer);
 }
+#endif
 
 TEST_MAIN(TEST_WITH(workers_block_asynchronous_signals_alone, ON_POOL),
           TEST_WITH(workers_block_asynchronous_signals_alone, ON_LANE),
-          TEST(no_thread_of_the_library_takes_a_signal_for_the_process), TEST(a_storm_ends_no_wait_early))
+          TEST(no_thread_of_the_library_takes_a_signal_for_the_process), LINUX_ONLY(TEST(a_storm_ends_no_wait_early)))

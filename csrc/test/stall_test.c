@@ -7,9 +7,8 @@ static tpool_t *detecting_pool(int parallelism) {
     return made(tpool_create_with(&(tpool_config_t){.parallelism = parallelism, .detect_blocking = true}));
 }
 
-/* The POSIX back end cannot tell a thread that waits for a CPU from one that sleeps. */
 static void need_thread_states(void) {
-    if (POSIX_BACK_END || is_emulated()) skip("a holder that computes may look asleep");
+    if (is_emulated()) skip("a holder that computes may look asleep");
 }
 
 static _Atomic bool enough;

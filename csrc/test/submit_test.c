@@ -199,14 +199,14 @@ static void a_notice_fires_once_when_a_place_frees(void) {
     tpool_notice_t notice = {.fn = open_gate, .arg = &finished};
     CHECK_OK(tpool_notify_room(executor, &notice));
     CHECK_EQUAL(tpool_notify_room(executor, &notice), EBUSY);
-    CHECK(sem_trywait(&finished) != 0);
+    CHECK(!gate_try_pass(&finished));
     gate_open(&proceed);
     gate_pass(&finished);
     CHECK(!tpool_cancel_notice(executor, &notice));
     CHECK_EQUAL(tpool_notify_room(executor, &notice), EALREADY);
     CHECK_OK(tpool_try_submit(executor, count_run, NULL));
     tear_down();
-    CHECK(sem_trywait(&finished) != 0);
+    CHECK(!gate_try_pass(&finished));
 }
 
 static void a_close_fires_the_notices_that_are_not_cancelled(void) {

@@ -2,10 +2,13 @@
 #include "fixture.h"
 
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+
+#ifdef __linux__
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#endif
 
 /* ---- Hooks ---- */
 
@@ -141,10 +144,6 @@ static void a_close_joins_every_thread(void) {
 
 /* ---- Settings ---- */
 
-static void need_thread_settings(void) {
-    if (POSIX_BACK_END) skip("POSIX has no names, affinity or nice values for threads");
-}
-
 static size_t stack_to_use;
 
 static void use_the_stack(UNUSED void *arg) {
@@ -167,12 +166,15 @@ static const char *expected_name;
 
 static void check_name(UNUSED void *arg) {
     char name[16];
+#ifdef __linux__
     CHECK_OK(prctl(PR_GET_NAME, name));
+#else
+    CHECK_OK(pthread_getname_np(pthread_self(), name, sizeof name));
+#endif
     CHECK_OK(strcmp(name, expected_name));
 }
 
 static void names_are_copied_and_cut(void) {
-    need_thread_settings();
     char name[] = "a name of more than 15 bytes";
     root = POOL(.name = name);
     name[0] = '?';
@@ -183,6 +185,20 @@ static void names_are_copied_and_cut(void) {
     expected_name = "tpool";
     check_threads(1, check_name);
     tear_down();
+}
+
+static void a_setting_that_the_system_lacks_is_an_error(void) {
+    if (!POSIX_BACK_END) skip("Linux has them all");
+    CHECK_REFUSED(tpool_create_with(&(tpool_config_t){.nice = 1, HOOKS}), ENOTSUP);
+#ifndef __FreeBSD__
+    CHECK_REFUSED(tpool_lane_create(&(tpool_config_t){.cpus = (int[]){0}, .cpu_count = 1, HOOKS}), ENOTSUP);
+#endif
+    CHECK_EQUAL(starts, 0);
+}
+
+#ifdef __linux__
+static void need_thread_settings(void) {
+    if (POSIX_BACK_END) skip("the portable back end has no affinity or nice values");
 }
 
 static cpu_set_t expected_cpus;
@@ -324,12 +340,15 @@ static void the_first_pools_maker_does_not_pin_later_pools(void) {
     check_threads(2, check_settings);
     tear_down();
 }
+#endif
 
 TEST_MAIN(TEST(hooks_pair_up_through_growth_retirement_resize_and_close), TEST(spare_threads_are_reused),
           TEST(a_submit_that_races_with_retirement_runs), TEST(the_constructor_reports_a_failed_start_hook),
           TEST(a_later_failure_only_means_fewer_workers), TEST(a_hook_cannot_wait_for_its_own_pool),
           TEST(a_close_joins_every_thread), TEST(every_thread_has_the_stack_size), TEST(names_are_copied_and_cut),
-          TEST(every_thread_has_the_affinity_and_nice_value), TEST(a_cpu_goes_with_its_permit),
-          TEST(a_setting_that_the_os_refuses_is_an_error), TEST(what_a_lane_starts_inherits_nothing_from_it),
-          TEST(a_process_tied_to_a_lane_lives_as_long_as_the_lane),
-          TEST(the_first_pools_maker_does_not_pin_later_pools))
+          TEST(a_setting_that_the_system_lacks_is_an_error),
+          LINUX_ONLY(TEST(every_thread_has_the_affinity_and_nice_value)), LINUX_ONLY(TEST(a_cpu_goes_with_its_permit)),
+          LINUX_ONLY(TEST(a_setting_that_the_os_refuses_is_an_error)),
+          LINUX_ONLY(TEST(what_a_lane_starts_inherits_nothing_from_it)),
+          LINUX_ONLY(TEST(a_process_tied_to_a_lane_lives_as_long_as_the_lane)),
+          LINUX_ONLY(TEST(the_first_pools_maker_does_not_pin_later_pools)))

@@ -45,7 +45,7 @@ static void the_rest_of_a_batch_passes_a_stuck_task(void) {
 /* A thread that sleeps at the gate always wakes too late for a race. */
 static void pass_promptly(gate_t *gate) {
     for (int64_t until = now() + 30 * MICROSECOND; now() < until;)
-        if (sem_trywait(gate) == 0) return;
+        if (gate_try_pass(gate)) return;
     gate_pass(gate);
 }
 
@@ -103,6 +103,7 @@ static void a_wait_that_races_with_the_last_task_returns(void) {
 
 /* ---- Quiet ---- */
 
+#ifdef __linux__
 /* Of all threads but the caller. */
 static long sleeps_of_others(void) {
     struct rusage process, caller;
@@ -166,11 +167,12 @@ static void a_fork_that_cannot_start_keeps_nobody_awake(void) {
     gate_open(&proceed);
     tear_down();
 }
+#endif
 
 TEST_MAIN(TEST_WIDE(a_batch_spreads_over_every_permit), TEST_WIDE(the_rest_of_a_batch_passes_a_stuck_task),
           TEST_EACH_SHAPE(a_submit_that_races_with_the_last_scan_is_seen),
           TEST_WIDE(a_child_that_races_with_the_last_scan_is_seen),
-          TEST_EACH_SHAPE(a_wait_that_races_with_the_last_task_returns), TEST(idle_executors_fall_silent),
-          TEST_WITH(work_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW),
-          TEST_WITH(a_fork_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW),
+          TEST_EACH_SHAPE(a_wait_that_races_with_the_last_task_returns), LINUX_ONLY(TEST(idle_executors_fall_silent)),
+          LINUX_ONLY(TEST_WITH(work_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW)),
+          LINUX_ONLY(TEST_WITH(a_fork_that_cannot_start_keeps_nobody_awake, ON_RUNNING_VIEW)),
           TEST_WIDE(a_submit_that_races_with_the_start_of_the_last_task_is_seen))

@@ -1,9 +1,9 @@
 /* Calls and broadcasts: a group that is made, waited for and dropped in one go. */
 #include "work.h"
 
-static void run_call(struct wait *wait);
+static void run_call(struct tp_wait *wait);
 
-static void end_call(struct wait *wait) {
+static void end_call(struct tp_wait *wait) {
     enum purpose purpose = wait->group->purpose;
     tp_prefetch_write(&wait->executor->queue.tail_lock); /* calls tend to come back to back */
     tp_group_drop(wait->group);
@@ -13,9 +13,9 @@ static void end_call(struct wait *wait) {
     run_call(wait);
 }
 
-static void await_jobs(struct wait *wait);
+static void await_jobs(struct tp_wait *wait);
 
-static void after_jobs(struct wait *wait) {
+static void after_jobs(struct tp_wait *wait) {
     if (wait->result != ETIMEDOUT && wait->result != EDEADLK) {
         if (wait->was_deadlocked && wait->result == ECANCELED) wait->result = EDEADLK;
         end_call(wait);
@@ -28,25 +28,25 @@ static void after_jobs(struct wait *wait) {
     await_jobs(wait);
 }
 
-static void await_jobs(struct wait *wait) {
+static void await_jobs(struct tp_wait *wait) {
     tp_wait_for_group(wait, wait->group);
     wait->then = after_jobs;
 }
 
-static void after_submit(struct wait *wait) { (wait->result ? end_call : await_jobs)(wait); }
+static void after_submit(struct tp_wait *wait) { (wait->result ? end_call : await_jobs)(wait); }
 
 /* ---- Calls ---- */
 
-static bool has_run(struct wait *wait) { return !wait->helps; }
+static bool has_run(struct tp_wait *wait) { return !wait->helps; }
 
-static bool begin_call(struct wait *wait, struct work *work) {
+static bool begin_call(struct tp_wait *wait, struct work *work) {
     wait->helps = false;
     bool had_turn = wait->group;
     *work = (struct work){{.task = wait->call, .flags = had_turn ? ENTRY_HAS_PLACE : 0}, .kind = WORK_CALL};
     return tp_begin(wait->worker, wait->executor, work);
 }
 
-static void run_call(struct wait *wait) {
+static void run_call(struct tp_wait *wait) {
     static const struct awaitable inline_call = {.is_over = has_run, .help = begin_call};
     wait->kind = &inline_call;
     wait->then = NULL;
@@ -56,7 +56,7 @@ static void run_call(struct wait *wait) {
 /* Never called: it only tells the turn's job from one of the host's. */
 static void no_task(void *arg) { tp_assert(!arg); }
 
-static void queue_call(struct wait *wait, bool as_turn) {
+static void queue_call(struct tp_wait *wait, bool as_turn) {
     tpool_group_t *call = tp_group_new(wait->executor, as_turn ? GROUP_TURN : GROUP_OF_ONE);
     if (!call) {
         wait->result = ENOMEM;
@@ -67,7 +67,7 @@ static void queue_call(struct wait *wait, bool as_turn) {
     wait->then = after_submit;
 }
 
-void tp_wait_for_inline_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
     executor = tp_destination(inside_worker(executor), executor);
     tp_wait_aim(wait, NULL, executor, NULL);
     wait->call = *task;
@@ -79,13 +79,13 @@ void tp_wait_for_inline_call(struct wait *wait, tpool_t *executor, const tpool_t
     if (!(wait->result = error)) run_call(wait);
 }
 
-void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task) {
+void tp_wait_for_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
     tp_wait_for_inline_call(wait, executor, task);
     if (wait->result == EBUSY) queue_call(wait, tp_may_sit(executor, wait->sleeper));
 }
 
 int tpool_do(tpool_t *executor, tpool_fn fn, void *arg) {
-    struct wait wait = {.result = fn ? check_handle(executor) : EINVAL};
+    struct tp_wait wait = {.result = fn ? check_handle(executor) : EINVAL};
     if (!wait.result) tp_wait_for_call(&wait, executor, &(tpool_task_t){.fn = fn, .arg = arg});
     return tp_wait(&wait);
 }
@@ -114,15 +114,15 @@ static int post_to_all(tpool_group_t *group, const tpool_task_t *task) {
     return error;
 }
 
-void tp_wait_for_broadcast(struct wait *wait, tpool_t *pool, const tpool_task_t *task) {
+void tp_wait_for_broadcast(struct tp_wait *wait, tpool_t *pool, const tpool_task_t *task) {
     wait->group = in_hook_of(pool) ? NULL : tp_group_new(pool, GROUP_BROADCAST);
     wait->result = wait->group ? post_to_all(wait->group, task) : in_hook_of(pool) ? EDEADLK : ENOMEM;
     if (wait->group) await_jobs(wait);
 }
 
 int tpool_broadcast(tpool_t *pool, tpool_fn fn, void *arg) {
-    struct wait wait = {.result = fn && !(pool && (is_view(pool) || pool->pool->config.any_thread)) ? check_handle(pool)
-                                                                                                    : EINVAL};
+    struct tp_wait wait = {
+        .result = fn && !(pool && (is_view(pool) || pool->pool->config.any_thread)) ? check_handle(pool) : EINVAL};
     const tpool_task_t task = {.fn = fn, .arg = arg};
     if (!wait.result) (pool->kind == KIND_LANE ? tp_wait_for_call : tp_wait_for_broadcast)(&wait, pool, &task);
     return tp_wait(&wait);

@@ -11,14 +11,14 @@ static bool has_stopped(tpool_t *pool) { return pool->pool->idle.drained && tp_t
 static bool is_configured(tpool_t *pool) { return pool->pool->thread.unconfigured == 0; }
 static bool has_started(tpool_t *pool) { return pool->pool->thread.unstarted == 0; }
 
-static struct notices *list_for(const struct wait *wait) {
+static struct notices *list_for(const struct tp_wait *wait) {
     tpool_t *executor = wait->executor;
     if (wait->reached != is_idle) return tp_threads_watchers(executor->pool);
     return is_view(executor) ? tp_view_idle_waiters(executor) : tp_idle_waiters(executor->pool);
 }
 
 /* Idleness may be over again by the time that its waiter looks. */
-static bool is_reached(struct wait *wait) {
+static bool is_reached(struct tp_wait *wait) {
     if (wait->woken && wait->reached == is_idle) return true;
     tp_pool_lock(wait->executor->pool);
     bool reached = wait->reached(wait->executor);
@@ -28,7 +28,7 @@ static bool is_reached(struct wait *wait) {
     return reached;
 }
 
-static bool enlist_in_pool(struct wait *wait) {
+static bool enlist_in_pool(struct tp_wait *wait) {
     struct pool *pool = wait->executor->pool;
     tp_pool_lock(pool);
     bool enlisted = !wait->reached(wait->executor);
@@ -42,21 +42,22 @@ static bool enlist_in_pool(struct wait *wait) {
     return enlisted;
 }
 
-static bool withdraw_from_pool(struct wait *wait) {
+static bool withdraw_from_pool(struct tp_wait *wait) {
     tp_pool_lock(wait->executor->pool);
     bool disarmed = notices_disarm(list_for(wait), &wait->notice);
     tp_pool_unlock(wait->executor->pool);
     return disarmed;
 }
 
-static void wait_until(struct wait *wait, tpool_t *executor, bool (*reached)(tpool_t *), void (*then)(struct wait *)) {
+static void wait_until(struct tp_wait *wait, tpool_t *executor, bool (*reached)(tpool_t *),
+                       void (*then)(struct tp_wait *)) {
     static const struct awaitable state = {"another executor", is_reached, .enlist = enlist_in_pool,
                                            .withdraw = withdraw_from_pool, .needs_executor = true};
     tp_wait_aim(wait, &state, executor, then);
     wait->reached = reached;
 }
 
-void tp_wait_for_threads(struct wait *wait, tpool_t *pool, bool through_hooks) {
+void tp_wait_for_threads(struct tp_wait *wait, tpool_t *pool, bool through_hooks) {
     wait_until(wait, pool, through_hooks ? has_started : is_configured, NULL);
 }
 
@@ -73,14 +74,14 @@ static int check_may_wait(const tpool_t *executor) {
     return needs_callers_slot ? EDEADLK : 0;
 }
 
-void tp_wait_for_idle(struct wait *wait, tpool_t *executor) {
+void tp_wait_for_idle(struct tp_wait *wait, tpool_t *executor) {
     if ((wait->result = check_may_wait(executor))) return;
     wait_until(wait, executor, is_idle, NULL);
     if (executor->pool->cpus > 1) wait->record = &executor->idle_spin;
 }
 
 int tpool_wait(tpool_t *executor) {
-    struct wait wait = {0};
+    struct tp_wait wait = {0};
     tp_wait_for_idle(&wait, executor);
     return tp_wait(&wait);
 }
@@ -132,14 +133,14 @@ static void cancel_queued(tpool_t *executor) {
     tp_dispatch_unlock(pool);
 }
 
-static void end_close(struct wait *wait) {
+static void end_close(struct tp_wait *wait) {
     if (wait->result == ETIMEDOUT)
         cancel_queued(wait->executor);
     else if (!wait->result && !is_view(wait->executor))
         tp_threads_join(wait->executor->pool);
 }
 
-void tp_wait_for_close(struct wait *wait, tpool_t *executor) {
+void tp_wait_for_close(struct tp_wait *wait, tpool_t *executor) {
     if ((wait->result = is_default(executor) ? EPERM : check_may_wait(executor))) return;
     tpool_begin_close(executor);
     wait_until(wait, executor, is_view(executor) ? is_idle : has_stopped, end_close);
@@ -147,7 +148,7 @@ void tp_wait_for_close(struct wait *wait, tpool_t *executor) {
 
 int tpool_shutdown(tpool_t *executor, int64_t timeout_ns) {
     if (timeout_ns < 0) return EINVAL;
-    struct wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
+    struct tp_wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
     tp_wait_for_close(&wait, executor);
     return tp_wait(&wait);
 }

@@ -111,7 +111,7 @@ int tp_pool_start(struct pool *pool, bool adopt) {
 static tpool_t *create(const tpool_config_t *config, size_t size, enum kind kind) {
     struct pool *pool = tp_pool_new(config, size, kind);
     if (!pool) return NULL;
-    struct wait wait = {.result = tp_pool_start(pool, false)};
+    struct tp_wait wait = {.result = tp_pool_start(pool, false)};
     if (!wait.result) tp_wait_for_threads(&wait, &pool->root, true);
     int error = tp_wait(&wait);
     if (!error) return &pool->root;

@@ -1,11 +1,9 @@
-#include "default.h"
-
+/* The process's shared pool. */
 #include "work.h"
 
 static struct {
     _Atomic(tpool_t *) pool; /* written under the lock, like the rest */
     struct lock lock;
-    const tp_driver_t *host;
     int host_cpus; /* 0 until the host has told */
 } shared;
 
@@ -14,9 +12,9 @@ static void forget_default(void) { memset(&shared, 0, sizeof shared); }
 
 __attribute__((constructor)) static void forget_default_at_fork(void) { pthread_atfork(NULL, NULL, forget_default); }
 
-void tp_default_set_host(const tp_driver_t *driver) { shared.host = driver; }
+__attribute__((weak)) const tp_driver_t *tp_linked_host(void) { return NULL; }
 
-void tp_default_set_cpus(int cpus) {
+void tp_host_size_default(int cpus) {
     lock(&shared.lock);
     shared.host_cpus = cpus;
     unlock(&shared.lock);
@@ -32,7 +30,8 @@ static tpool_t *make_default(void) {
     struct pool *pool = tp_pool_new(&config, sizeof config, KIND_POOL);
     if (!pool) return NULL;
     pool->cpus = cpus;
-    if (shared.host) tp_pool_set_host(pool, shared.host, 0, shared.host_cpus ? shared.host_cpus : cpus);
+    const tp_driver_t *host = tp_generation == 0 ? tp_linked_host() : NULL;
+    if (host) tp_pool_set_host(pool, host, 0, shared.host_cpus ? shared.host_cpus : cpus);
     pool->is_default = true;
     int error = tp_pool_start(pool, false);
     if (!error) return &pool->root;

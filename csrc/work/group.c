@@ -86,7 +86,7 @@ static bool may_stay(const struct worker *seat, const tpool_t *executor) {
 
 /* An outside caller keeps its seat from job to job, unless its permit is wanted. It does not try twice
  * for one, as dispatch has given each permit that came free in between to a worker. */
-static bool help_from_seat(struct wait *wait, struct work *work) {
+static bool help_from_seat(struct tp_wait *wait, struct work *work) {
     tpool_group_t *group = wait->group;
     tpool_t *executor = group->executor;
     if (wait->worker) {
@@ -102,7 +102,7 @@ static bool help_from_seat(struct wait *wait, struct work *work) {
     return false;
 }
 
-static bool help_group(struct wait *wait, struct work *work) {
+static bool help_group(struct tp_wait *wait, struct work *work) {
     tpool_group_t *group = wait->group;
     struct worker *worker = wait->worker;
     if (!worker || wait->seated)
@@ -119,21 +119,21 @@ static bool help_group(struct wait *wait, struct work *work) {
     return false;
 }
 
-static bool group_is_over(struct wait *wait) {
+static bool group_is_over(struct tp_wait *wait) {
     bool over = group_is_finished(wait->group);
     if (over && !wait->result) wait->result = load_relaxed(&wait->group->outcome);
     return over;
 }
 
 /* A task does not spin on a job that may lack just its permit. */
-static bool group_is_near(struct wait *wait) {
+static bool group_is_near(struct tp_wait *wait) {
     return !wait->worker || wait->worker->pool != wait->executor->pool || !tp_group_has_unclaimed(wait->group);
 }
 
 /* The group's pool must know that a task is blocked on it, unless it is a lane and so has no choices to make. */
-static bool joins_line(const struct wait *wait) { return wait->worker && !is_lane(wait->executor->pool); }
+static bool joins_line(const struct tp_wait *wait) { return wait->worker && !is_lane(wait->executor->pool); }
 
-static bool enlist_in_group(struct wait *wait) {
+static bool enlist_in_group(struct tp_wait *wait) {
     struct pool *pool = wait->executor->pool;
     if (joins_line(wait)) tp_pool_lock(pool);
     bool enlisted = tp_group_notify(wait->group, wait->event, &wait->notice);
@@ -147,9 +147,9 @@ static bool enlist_in_group(struct wait *wait) {
     return true;
 }
 
-static bool withdraw_from_group(struct wait *wait) { return tp_group_withdraw(wait->group, &wait->notice, NULL); }
+static bool withdraw_from_group(struct tp_wait *wait) { return tp_group_withdraw(wait->group, &wait->notice, NULL); }
 
-static void leave_line(struct wait *wait) {
+static void leave_line(struct tp_wait *wait) {
     if (!joins_line(wait)) return;
     tp_pool_lock(wait->executor->pool);
     tp_line_end_await(wait->group, wait->worker);
@@ -157,13 +157,13 @@ static void leave_line(struct wait *wait) {
 }
 
 /* A chain of waits would nest without end, though the program has no recursion. The host's stacks grow. */
-static bool must_not_nest(const struct wait *wait) {
+static bool must_not_nest(const struct tp_wait *wait) {
     return !wait->sleeper && wait->worker->run.scopes && wait->group->purpose != GROUP_BROADCAST &&
            wait->executor->pool->config.max_threads > limit_of(&wait->executor->pool->root) &&
            tp_stack_is_low(wait->worker);
 }
 
-static void aim_at_group(struct wait *wait, tpool_group_t *group, enum group_event event,
+static void aim_at_group(struct tp_wait *wait, tpool_group_t *group, enum group_event event,
                          const struct awaitable *kind) {
     tp_wait_aim(wait, kind, group->executor, NULL);
     wait->group = group;
@@ -176,7 +176,7 @@ static void aim_at_group(struct wait *wait, tpool_group_t *group, enum group_eve
 #define GROUP_AWAITABLE(name, is_over)                                                                                 \
     { name, is_over, help_group, group_is_near, enlist_in_group, withdraw_from_group, .awake = leave_line }
 
-void tp_wait_for_group(struct wait *wait, tpool_group_t *group) {
+void tp_wait_for_group(struct tp_wait *wait, tpool_group_t *group) {
     static const struct awaitable jobs = GROUP_AWAITABLE("a task", group_is_over);
     tpool_t *executor = group->executor;
     struct worker *inside = inside_worker(executor);
@@ -192,21 +192,21 @@ void tp_wait_for_group(struct wait *wait, tpool_group_t *group) {
 }
 
 int tpool_group_wait(tpool_group_t *group) {
-    struct wait wait = {.result = group ? check_handle(group->executor) : EINVAL};
+    struct tp_wait wait = {.result = group ? check_handle(group->executor) : EINVAL};
     if (!wait.result) tp_wait_for_group(&wait, group);
     return tp_wait(&wait);
 }
 
-static bool is_signalled(struct wait *wait) { return tp_group_take_signal(wait->group) || group_is_over(wait); }
+static bool is_signalled(struct tp_wait *wait) { return tp_group_take_signal(wait->group) || group_is_over(wait); }
 
-void tp_wait_for_signal(struct wait *wait, tpool_group_t *group) {
+void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group) {
     static const struct awaitable signal = GROUP_AWAITABLE("the next result", is_signalled);
     aim_at_group(wait, group, GROUP_SIGNALLED, &signal);
 }
 
 /* ---- Submitting ---- */
 
-static bool is_past_limit(struct wait *wait) {
+static bool is_past_limit(struct tp_wait *wait) {
     tpool_group_t *group = wait->group;
     if (load_relaxed(&group->limit) == 0)
         wait->result = EDEADLK;
@@ -216,21 +216,21 @@ static bool is_past_limit(struct wait *wait) {
     return wait->result != EBUSY;
 }
 
-static void await_place(struct wait *wait);
+static void await_place(struct tp_wait *wait);
 
 /* It may lack a place in the group and one in the queue by turns. */
-static void after_room(struct wait *wait) {
+static void after_room(struct tp_wait *wait) {
     if (wait->result == EBUSY) await_place(wait);
 }
 
-static void after_place(struct wait *wait) {
+static void after_place(struct tp_wait *wait) {
     if (wait->result != EAGAIN) return;
     tp_wait_for_room(wait, wait->executor, wait->group, &wait->task);
     wait->then = after_room;
 }
 
 /* A member may be waiting for what its submitter does next, so that runs one only under a slot that it holds. */
-static void await_place(struct wait *wait) {
+static void await_place(struct tp_wait *wait) {
     static const struct awaitable place = GROUP_AWAITABLE("a place in a group", is_past_limit);
     const struct worker *inside = inside_worker(wait->group->executor);
     aim_at_group(wait, wait->group, GROUP_BELOW_LIMIT, &place);
@@ -238,14 +238,14 @@ static void await_place(struct wait *wait) {
     wait->then = after_place;
 }
 
-void tp_wait_to_add(struct wait *wait, tpool_group_t *group, const tpool_task_t *task) {
+void tp_wait_to_add(struct tp_wait *wait, tpool_group_t *group, const tpool_task_t *task) {
     wait->group = group;
     wait->task = *task;
     await_place(wait);
 }
 
 static TP_SLOW int add_when_possible(tpool_group_t *group, const tpool_task_t *task) {
-    struct wait wait = {0};
+    struct tp_wait wait = {0};
     tp_wait_to_add(&wait, group, task);
     return tp_wait(&wait);
 }

@@ -30,15 +30,15 @@ bool tp_join_take_back(struct worker *worker, size_t index) {
 /* ---- Waiting for a thief ---- */
 
 static size_t newest_fork(const struct worker *worker) { return load_relaxed(&worker->fork.bottom) - 1; }
-static const struct fork *awaited_fork(const struct wait *wait) {
+static const struct fork *awaited_fork(const struct tp_wait *wait) {
     return fork_at(&wait->worker->fork, newest_fork(wait->worker));
 }
-static bool fork_is_done(struct wait *wait) { return load_acquire(&awaited_fork(wait)->done); }
-static bool fork_is_near(struct wait *wait) { return wait != NULL; }
+static bool fork_is_done(struct tp_wait *wait) { return load_acquire(&awaited_fork(wait)->done); }
+static bool fork_is_near(struct tp_wait *wait) { return wait != NULL; }
 
 /* Until the fork is done, whatever its thief has forked is a part of it, so the owner may help
  * with that and still never runs an unrelated task ("leapfrogging", Wagner and Calder, 1993). */
-static bool help_thief(struct wait *wait, struct work *work) {
+static bool help_thief(struct tp_wait *wait, struct work *work) {
     struct worker *thief = awaited_fork(wait)->thief;
     if (!forks_stealable(&thief->fork)) return false;
     tp_scope_enter(wait->worker, wait->executor, &wait->scope, false);
@@ -54,15 +54,15 @@ static bool help_thief(struct wait *wait, struct work *work) {
     return false;
 }
 
-static bool enlist_in_fork(struct wait *wait) {
+static bool enlist_in_fork(struct tp_wait *wait) {
     if (!tp_fork_notify(wait->worker, newest_fork(wait->worker), &wait->notice)) return false;
     wait->dependency = (struct dependency){ON_FORK, NEVER_FAILS, .fork = awaited_fork(wait)};
     return true;
 }
 
-static void forget_fork(struct wait *wait) { tp_fork_forget(wait->worker, newest_fork(wait->worker)); }
+static void forget_fork(struct tp_wait *wait) { tp_fork_forget(wait->worker, newest_fork(wait->worker)); }
 
-void tp_wait_for_thief(struct wait *wait) {
+void tp_wait_for_thief(struct tp_wait *wait) {
     static const struct awaitable half = {"the other half of a join", fork_is_done, help_thief, fork_is_near,
                                           .enlist = enlist_in_fork};
     tp_wait_aim(wait, &half, executor_of(tp_self), forget_fork);
@@ -73,7 +73,7 @@ void tp_wait_for_thief(struct wait *wait) {
 }
 
 static TP_SLOW int await_thief(struct worker *worker) {
-    struct wait wait = {.result = is_inherited(worker->pool) ? ESHUTDOWN : 0};
+    struct tp_wait wait = {.result = is_inherited(worker->pool) ? ESHUTDOWN : 0};
     if (!wait.result) tp_wait_for_thief(&wait);
     return tp_wait(&wait);
 }

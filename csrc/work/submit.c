@@ -124,19 +124,19 @@ TP_HOT int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, si
 /* ---- At a full queue ---- */
 
 /* Every wake is followed by a try, as it stands for a free place that no other waiter has been told of. */
-static bool is_submitted(struct wait *wait) {
+static bool is_submitted(struct tp_wait *wait) {
     wait->result = tp_try_submit(wait->executor, wait->group, &wait->task);
     return wait->result != EAGAIN;
 }
 
-static void count_as_waiting(struct wait *wait, bool waits) {
+static void count_as_waiting(struct tp_wait *wait, bool waits) {
     if (wait->is_counted != waits) tp_count(NULL, wait->executor, COUNT_WAITING, waits ? 1 : -1);
     wait->is_counted = waits;
 }
 
-static void stop_waiting(struct wait *wait) { count_as_waiting(wait, false); }
+static void stop_waiting(struct tp_wait *wait) { count_as_waiting(wait, false); }
 
-static bool enlist_for_room(struct wait *wait) {
+static bool enlist_for_room(struct tp_wait *wait) {
     bool patient = !wait->was_patient && tp_notify_half_room(wait->executor, &wait->notice);
     wait->was_patient = true;
     count_as_waiting(wait, true);
@@ -151,11 +151,11 @@ static bool enlist_for_room(struct wait *wait) {
     return true;
 }
 
-static bool withdraw_from_room(struct wait *wait) {
+static bool withdraw_from_room(struct tp_wait *wait) {
     return (wait->wake_at ? tp_cancel_half_room : tpool_cancel_notice)(wait->executor, &wait->notice);
 }
 
-void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
+void tp_wait_for_room(struct tp_wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
     static const struct awaitable room = {"room in a queue",         is_submitted,
                                           .enlist = enlist_for_room, .withdraw = withdraw_from_room,
                                           .end = stop_waiting,       .needs_executor = true};
@@ -165,7 +165,7 @@ void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group
 }
 
 static TP_SLOW int submit_when_room(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns) {
-    struct wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
+    struct tp_wait wait = {.deadline = timeout_ns == TPOOL_FOREVER ? 0 : tp_deadline(timeout_ns)};
     tp_wait_for_room(&wait, executor, NULL, task);
     return tp_wait(&wait);
 }

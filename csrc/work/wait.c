@@ -1,7 +1,8 @@
 /* The one wait: look, help, spin, sleep, and look again. */
 #include "work.h"
 
-void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct wait *)) {
+void tp_wait_aim(struct tp_wait *wait, const struct awaitable *kind, tpool_t *executor,
+                 void (*then)(struct tp_wait *)) {
     wait->kind = kind;
     wait->executor = executor;
     wait->then = then;
@@ -11,21 +12,21 @@ void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *execu
     wait->woken = false;
 }
 
-void tp_wait_seated(struct wait *wait) {
+void tp_wait_seated(struct tp_wait *wait) {
     wait->worker = tp_self;
     wait->seated = true;
 }
 
-static void stand_up(struct wait *wait) {
+static void stand_up(struct tp_wait *wait) {
     tp_stand_up(wait->worker);
     wait->worker = NULL;
     wait->seated = false;
 }
 
-static struct latch *latch_of(struct wait *wait) { return wait->worker ? tp_latch_of(wait->worker) : &wait->latch; }
+static struct latch *latch_of(struct tp_wait *wait) { return wait->worker ? tp_latch_of(wait->worker) : &wait->latch; }
 
 static void wake_waiter(void *arg) {
-    struct wait *wait = arg;
+    struct tp_wait *wait = arg;
     if (wait->worker)
         tp_resume(wait->worker);
     else
@@ -33,7 +34,7 @@ static void wake_waiter(void *arg) {
 }
 
 /* The executor's pool must know that a task is blocked on it, unless it is a lane and so has no choices to make. */
-static void await_executor(struct wait *wait, bool awaits) {
+static void await_executor(struct tp_wait *wait, bool awaits) {
     struct pool *pool = wait->executor->pool;
     if (!wait->worker || !wait->kind->needs_executor || is_lane(pool)) return;
     tp_pool_lock(pool);
@@ -44,13 +45,13 @@ static void await_executor(struct wait *wait, bool awaits) {
     tp_dispatch_unlock(pool);
 }
 
-enum failing tp_wait_failing(const struct wait *wait, enum failing otherwise) {
+enum failing tp_wait_failing(const struct tp_wait *wait, enum failing otherwise) {
     return wait->deadline || wait->has_deadline ? HAS_DEADLINE : otherwise;
 }
 
-static bool may_be_in_cycle(const struct wait *wait) { return wait->worker && wait->dependency.kind; }
+static bool may_be_in_cycle(const struct tp_wait *wait) { return wait->worker && wait->dependency.kind; }
 
-static void get_up(struct wait *wait, bool woken) {
+static void get_up(struct tp_wait *wait, bool woken) {
     wait->verdict = may_be_in_cycle(wait) ? tp_cycle_leave(wait->worker) : NO_VERDICT;
     wait->dependency = (struct dependency){0};
     latch_close(latch_of(wait));
@@ -61,12 +62,12 @@ static void get_up(struct wait *wait, bool woken) {
     if (wait->kind->awake) wait->kind->awake(wait);
 }
 
-static int64_t wake_time(const struct wait *wait) {
+static int64_t wake_time(const struct tp_wait *wait) {
     return TP_MIN(wait->deadline ? wait->deadline : INT64_MAX, wait->wake_at ? wait->wake_at : INT64_MAX);
 }
 
 /* Sleeps once, unless that is left to the host: then it sets parked. */
-static void sleep_once(struct wait *wait, struct spin *spin) {
+static void sleep_once(struct tp_wait *wait, struct spin *spin) {
     struct worker *worker = wait->worker;
     struct latch *latch = latch_of(wait);
     wait->notice = (tpool_notice_t){.fn = wake_waiter, .arg = wait};
@@ -98,13 +99,13 @@ static void sleep_once(struct wait *wait, struct spin *spin) {
 }
 
 /* The waiter's permit may be just what a returner lacks. */
-static bool may_spin(struct wait *wait) {
+static bool may_spin(struct tp_wait *wait) {
     return wait->kind->is_near && (wait->worker || wait->record) && wait->executor->pool->cpus > 1 &&
            !(wait->worker && load_relaxed(&wait->worker->pool->dispatch.yield_wanted)) && wait->kind->is_near(wait);
 }
 
 /* Begins the job that the waiter has been told to lend its slot to. */
-static TP_SLOW bool lend_slot(struct wait *wait, struct work *work) {
+static TP_SLOW bool lend_slot(struct tp_wait *wait, struct work *work) {
     struct worker *worker = wait->worker;
     wait->verdict = NO_VERDICT;
     tpool_group_t *group = tp_borrower_lock(worker);
@@ -121,7 +122,7 @@ static TP_SLOW bool lend_slot(struct wait *wait, struct work *work) {
     return false;
 }
 
-static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
+static enum tp_next advance(struct tp_wait *wait, tpool_task_t *task) {
     struct spin spin = {.record = wait->worker ? &wait->worker->wait.spin : wait->record};
     for (struct work work; !wait->kind->is_over(wait);) {
         if ((unlikely(wait->verdict == MUST_LEND) && lend_slot(wait, &work)) ||
@@ -143,7 +144,7 @@ static enum tp_next advance(struct wait *wait, tpool_task_t *task) {
     return TP_DONE;
 }
 
-tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task) {
+tp_step_t tp_wait_step(struct tp_wait *wait, unsigned news, tpool_task_t *task) {
     if (wait->running) {
         if (is_inherited(wait->worker->pool)) return (tp_step_t){TP_DONE, ESHUTDOWN, 0};
         tp_finish(wait->worker, news & TP_WAS_CANCELLED ? COUNT_CANCELLED : COUNT_COMPLETED);
@@ -170,7 +171,7 @@ tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task) {
     return (tp_step_t){wait->result == ETIMEDOUT ? TP_INTERRUPTED : TP_DONE, wait->result, 0};
 }
 
-int tp_wait(struct wait *wait) {
+int tp_wait(struct tp_wait *wait) {
     tpool_task_t task;
     tp_step_t step;
     while ((step = tp_wait_step(wait, 0, &task)).next == TP_RUN) {

@@ -1,28 +1,28 @@
 /* What the modules of work/ offer each other and the host.
  *
- * Every wait of this library is a struct wait, which one of the tp_wait_for calls aims at something.
+ * Every wait of this library is a struct tp_wait, which one of the tp_wait_for calls aims at something.
  * tp_wait_step then drives it: for a C caller in tp_wait, and for the host step by step. */
 #ifndef TP_WORK_H
 #define TP_WORK_H
 
 #include "../sched/pool.h"
 
-struct wait;
+struct tp_wait;
 
 /* Something that can be waited for. All but is_over and enlist may be NULL. */
 struct awaitable {
     const char *name; /* for the dump */
-    bool (*is_over)(struct wait *wait);
-    bool (*help)(struct wait *wait, struct work *work); /* begins a part of it: in its seat, or above wait->scope */
-    bool (*is_near)(struct wait *wait);                 /* whether to go on spinning on is_over */
-    bool (*enlist)(struct wait *wait);                  /* arms wait->notice; false to look again instead */
-    bool (*withdraw)(struct wait *wait);                /* false if the notice has fired or is about to */
-    void (*awake)(struct wait *wait);                   /* after each enlist that succeeded */
-    void (*end)(struct wait *wait);                     /* once it is over or interrupted */
-    bool needs_executor;                                /* it ends only as the executor's queued tasks start */
+    bool (*is_over)(struct tp_wait *wait);
+    bool (*help)(struct tp_wait *wait, struct work *work); /* begins a part of it: in its seat, or above wait->scope */
+    bool (*is_near)(struct tp_wait *wait);                 /* whether to go on spinning on is_over */
+    bool (*enlist)(struct tp_wait *wait);                  /* arms wait->notice; false to look again instead */
+    bool (*withdraw)(struct tp_wait *wait);                /* false if the notice has fired or is about to */
+    void (*awake)(struct tp_wait *wait);                   /* after each enlist that succeeded */
+    void (*end)(struct tp_wait *wait);                     /* once it is over or interrupted */
+    bool needs_executor;                                   /* it ends only as the executor's queued tasks start */
 };
 
-struct wait {
+struct tp_wait {
     /* Set by the waiter. */
     int64_t deadline;          /* 0: none */
     const tp_driver_t *driver; /* if the host is the waiter; with its handle */
@@ -34,7 +34,7 @@ struct wait {
     /* Set as it is aimed. */
     const struct awaitable *kind; /* NULL if it is over */
     /* Called when it is over or interrupted. It may aim the wait at something else. */
-    void (*then)(struct wait *wait);
+    void (*then)(struct tp_wait *wait);
     tpool_t *executor;
     tpool_group_t *group;
     enum group_event event;
@@ -62,45 +62,45 @@ struct wait {
 /* ---- wait.c ---- */
 
 /* news is a set of tp_news; on TP_RUN, *task is what to run. */
-tp_step_t tp_wait_step(struct wait *wait, unsigned news, tpool_task_t *task);
+tp_step_t tp_wait_step(struct tp_wait *wait, unsigned news, tpool_task_t *task);
 
 /* Drives a wait to its end; its result, or ETIMEDOUT. */
-int tp_wait(struct wait *wait);
+int tp_wait(struct tp_wait *wait);
 
-void tp_wait_aim(struct wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct wait *));
+void tp_wait_aim(struct tp_wait *wait, const struct awaitable *kind, tpool_t *executor, void (*then)(struct tp_wait *));
 
 /* How a wait fails in a cycle: not at all if it has a deadline. */
-enum failing tp_wait_failing(const struct wait *wait, enum failing otherwise);
+enum failing tp_wait_failing(const struct tp_wait *wait, enum failing otherwise);
 
 /* Notes that the waiter has just taken a seat. It leaves that as soon as it has nothing to run. */
-void tp_wait_seated(struct wait *wait);
+void tp_wait_seated(struct tp_wait *wait);
 
 /* ---- The things to wait for. Each may end the wait at once, with a result. ---- */
 
 /* Room for task, which it then submits: as a job, if group is not NULL. */
-void tp_wait_for_room(struct wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
-void tp_wait_for_group(struct wait *wait, tpool_group_t *group);
-void tp_wait_for_signal(struct wait *wait, tpool_group_t *group);
+void tp_wait_for_room(struct tp_wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
+void tp_wait_for_group(struct tp_wait *wait, tpool_group_t *group);
+void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group);
 
 /* Room for task, and a place for it within the group's limit. */
-void tp_wait_to_add(struct wait *wait, tpool_group_t *group, const tpool_task_t *task);
+void tp_wait_to_add(struct tp_wait *wait, tpool_group_t *group, const tpool_task_t *task);
 
 /* task, if the caller can run it inline now; else EBUSY. */
-void tp_wait_for_inline_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task);
+void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task);
 
 /* task, once or on each thread. An interruption cancels what has not started, and the wait goes on. */
-void tp_wait_for_call(struct wait *wait, tpool_t *executor, const tpool_task_t *task);
-void tp_wait_for_broadcast(struct wait *wait, tpool_t *pool, const tpool_task_t *task);
+void tp_wait_for_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task);
+void tp_wait_for_broadcast(struct tp_wait *wait, tpool_t *pool, const tpool_task_t *task);
 
 /* The caller's newest fork, which was stolen. */
-void tp_wait_for_thief(struct wait *wait);
-void tp_wait_for_idle(struct wait *wait, tpool_t *executor);
+void tp_wait_for_thief(struct tp_wait *wait);
+void tp_wait_for_idle(struct tp_wait *wait, tpool_t *executor);
 
 /* Closes the executor. An interruption cancels what has not started. */
-void tp_wait_for_close(struct wait *wait, tpool_t *executor);
+void tp_wait_for_close(struct tp_wait *wait, tpool_t *executor);
 
 /* The first threads of a pool: their settings, or their start hooks too. */
-void tp_wait_for_threads(struct wait *wait, tpool_t *pool, bool through_hooks);
+void tp_wait_for_threads(struct tp_wait *wait, tpool_t *pool, bool through_hooks);
 
 /* ---- Without waiting ---- */
 

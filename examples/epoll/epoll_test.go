@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package epoll tests the server in c/ as its client. A FIFO stands for a file that is slow to read.
 package epoll
 

@@ -1,12 +1,14 @@
 // Mainthread makes the process's main thread a lane, as windowing libraries demand.
 package main
 
+// #include <pthread.h>
+import "C"
+
 import (
 	"context"
 	"fmt"
 	"log"
 	"runtime"
-	"syscall"
 
 	"github.com/tpool/tpool"
 )
@@ -30,4 +32,6 @@ func app(mainThread *tpool.Lane) {
 	}
 }
 
-func onMainThread() bool { return syscall.Gettid() == syscall.Getpid() }
+var firstThread = C.pthread_self() // packages are initialized on the main thread
+
+func onMainThread() bool { return C.pthread_self() == firstThread }

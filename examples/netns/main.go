@@ -1,3 +1,5 @@
+//go:build linux
+
 // Netns makes many network namespaces, each with a lane that lives in it. Every lane listens on the
 // same loopback port and greets itself there. It needs CAP_SYS_ADMIN and CAP_NET_ADMIN, which
 // `unshare -Ur` grants.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -55,6 +56,9 @@ func TestC(t *testing.T) { check(t, cexample.Build(t, "wc")) }
 
 func check(t *testing.T, program string) {
 	t.Run("agrees with wc", func(t *testing.T) {
+		if runtime.GOOS != "linux" {
+			t.Skip("BSD's wc has other columns than GNU's")
+		}
 		const alphabet = "abcXYZ019_,.   \t\n\n\r\v\f"
 		dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
 		var paths []string
@@ -80,6 +84,9 @@ func check(t *testing.T, program string) {
 	})
 
 	t.Run("goes on after an unreadable file", func(t *testing.T) {
+		if runtime.GOOS != "linux" {
+			t.Skip("only Linux has a file that opens and cannot be read")
+		}
 		dir := t.TempDir()
 		write(t, dir, "a", "x y\n")
 		got := run(t, dir, program, "missing", "/proc/self/mem", "a") // one fails to open, one to read

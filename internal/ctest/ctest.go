@@ -95,6 +95,9 @@ func OnNewThread(fn func()) syscall.Errno {
 //export ctestCall
 func ctestCall(handle C.uintptr_t) { cgo.Handle(handle).Value().(func())() }
 
+// ThreadID returns the id by which the dump knows the calling thread.
+func ThreadID() int { return int(C.tp_thread_id()) }
+
 // SetThreadLocal stores value in a _Thread_local variable.
 func SetThreadLocal(value int) { C.ctest_set_thread_local(C.int(value)) }
 

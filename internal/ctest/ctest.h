@@ -28,6 +28,9 @@ int ctest_on_new_thread(uintptr_t handle);
 /* What tpool_default gave a constructor, or NULL if it did not ask. */
 tpool_t *ctest_early_default(void);
 
+/* From the library's os/os.h. */
+int tp_thread_id(void);
+
 void ctest_set_thread_local(int value);
 int ctest_thread_local(void);
 bool ctest_swap_thread_specific(void);

@@ -1,7 +1,10 @@
 #include "native.h"
 
 #include <errno.h>
+
+#ifdef __GLIBC__
 #include <malloc.h>
+#endif
 
 #include "test/stress/race_point.c" // NOLINT(bugprone-suspicious-include): cgo compiles only this folder
 

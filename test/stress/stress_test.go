@@ -114,6 +114,9 @@ func goHeapKiB() int {
 func measure(t *testing.T) footprint {
 	t.Helper()
 	goHeap := goHeapKiB()
+	if runtime.GOOS != "linux" { // which alone tells of threads and resident memory in a file
+		return footprint{goroutines: runtime.NumGoroutine(), goHeapKiB: goHeap}
+	}
 	status, err := os.ReadFile("/proc/self/status")
 	require.NoError(t, err)
 	field := func(name string) int {

@@ -113,7 +113,9 @@ func TestBadArgumentIsNamed(t *testing.T) {
 func TestZeroConfigTakesTheDefaults(t *testing.T) {
 	pool := newPool(t, tpool.Config{})
 	assert.Equal(t, 1, pool.Stats().Threads)
-	assert.Equal(t, "tpool", threadStatus(threadOf(t, pool), "Name"))
+	if runtime.GOOS == "linux" {
+		assert.Equal(t, "tpool", threadStatus(threadOf(t, pool), "Name"))
+	}
 	requireBalanced(t, pool, runtime.GOMAXPROCS(0))
 	assert.Contains(t, dumpOf(t, pool), fmt.Sprintf(" of %d threads", runtime.GOMAXPROCS(0)+512))
 }

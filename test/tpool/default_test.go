@@ -95,6 +95,7 @@ func TestDefaultDoesNotHoldUpTheExit(t *testing.T) {
 }
 
 func TestDefaultHasTheProcesssAffinityAndSize(t *testing.T) {
+	needLinuxBackEnd(t)
 	for name, ask := range map[string]func(){"Go": func() { tpool.Default() }, "C": func() { ctest.Default() }} {
 		t.Run(name, func(t *testing.T) {
 			isolated(t, func() {
@@ -102,13 +103,11 @@ func TestDefaultHasTheProcesssAffinityAndSize(t *testing.T) {
 				var pinAndAsk func() error
 				pinAndAsk = func() error {
 					runtime.LockOSThread() // for good, so that the thread ends with the goroutine
-					if unix.Gettid() == unix.Getpid() {
+					if threadID() == unix.Getpid() {
 						defer runtime.UnlockOSThread()
 						return <-async(pinAndAsk) // the main thread's affinity is the process's
 					}
-					var one unix.CPUSet
-					one.Set(all[0])
-					err := unix.SchedSetaffinity(0, &one)
+					err := pinThread(0, all[0])
 					ask()
 					return errors.Join(err, tpool.Default().Go(nothing))
 				}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 )
@@ -73,7 +72,7 @@ func inTask(t *testing.T, ex tpool.Executor, fn func()) {
 
 func threadOf(t *testing.T, ex tpool.Executor) (tid int) {
 	t.Helper()
-	inTask(t, ex, func() { tid = unix.Gettid() })
+	inTask(t, ex, func() { tid = threadID() })
 	return tid
 }
 

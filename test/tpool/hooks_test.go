@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 )
@@ -27,7 +26,7 @@ func (h *history) note(letter string) {
 	if h.threads == nil {
 		h.threads = map[int]string{}
 	}
-	h.threads[unix.Gettid()] += letter
+	h.threads[threadID()] += letter
 }
 
 // hooks notes "(" at each thread's start and ")" at its stop.

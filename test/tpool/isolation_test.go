@@ -1,3 +1,5 @@
+//go:build linux
+
 package tpool_test
 
 import (
@@ -7,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
@@ -137,12 +138,6 @@ func TestThreadStateDoesNotSpread(t *testing.T) {
 			})
 		}
 	}
-}
-
-func blockSignal(t *testing.T, signal syscall.Signal) {
-	var set unix.Sigset_t
-	set.Val[0] = 1 << (signal - 1)
-	assert.NoError(t, unix.PthreadSigmask(unix.SIG_BLOCK, &set, nil))
 }
 
 func TestSpareThreadInheritsNothingFromTheTaskItReplaces(t *testing.T) {

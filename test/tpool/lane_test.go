@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 	"github.com/tpool/tpool/internal/ctest"
@@ -32,7 +31,7 @@ func TestLaneKeepsItsThreadAndItsState(t *testing.T) {
 		func() { inTask(t, other, nothing) },
 	} {
 		check := func() {
-			assert.Equal(t, tid, unix.Gettid())
+			assert.Equal(t, tid, threadID())
 			assert.Equal(t, 42, ctest.ThreadLocal())
 		}
 		inTask(t, lane, func() {
@@ -61,9 +60,10 @@ func TestBlockingOnALaneDoesNothing(t *testing.T) {
 }
 
 func TestChildWithPdeathsigLivesAsLongAsTheLane(t *testing.T) {
+	needLinux(t)
 	lane := newLane(t, tpool.LaneConfig{})
 	child := exec.CommandContext(t.Context(), "cat")
-	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGUSR1}
+	child.SysProcAttr = signalAtParentsEnd(syscall.SIGUSR1)
 	in, err := child.StdinPipe()
 	require.NoError(t, err)
 	out, err := child.StdoutPipe()
@@ -92,7 +92,7 @@ func runLane(t *testing.T, config tpool.LaneConfig, main func(*tpool.Lane)) erro
 func TestRunLaneUsesTheCallersThreadAndMayBeRepeated(t *testing.T) {
 	require.NoError(t, receive(t, async(func() (err error) {
 		runtime.LockOSThread()
-		tid := unix.Gettid()
+		tid := threadID()
 		for range 3 {
 			var kept *tpool.Lane
 			err = errors.Join(err, tpool.RunLane(tpool.LaneConfig{}, func(lane *tpool.Lane) {
@@ -159,8 +159,8 @@ func TestLaneSharesItsThreadWithAnEventLoop(t *testing.T) {
 		for range 200 {
 			tids := make(chan int, 2)
 			loop.post(t, func() {
-				tids <- unix.Gettid()
-				assert.NoError(t, lane.Go(func() { tids <- unix.Gettid() }))
+				tids <- threadID()
+				assert.NoError(t, lane.Go(func() { tids <- threadID() }))
 			})
 			tid := threadOf(t, lane)
 			assert.Equal(t, []int{tid, tid}, []int{receive(t, tids), receive(t, tids)})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 )
@@ -17,15 +16,15 @@ import (
 func notedLocal(t *testing.T, h *history, letter string) (use func()) {
 	local := tpool.NewLocal(func() (int, error) {
 		h.note(letter)
-		return unix.Gettid(), nil
+		return threadID(), nil
 	}, func(tid int) {
-		assert.Equal(t, unix.Gettid(), tid)
+		assert.Equal(t, threadID(), tid)
 		h.note(strings.ToUpper(letter))
 	})
 	return func() {
 		tid, err := local.Get()
 		assert.NoError(t, err)
-		assert.Equal(t, unix.Gettid(), tid)
+		assert.Equal(t, threadID(), tid)
 	}
 }
 

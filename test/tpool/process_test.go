@@ -83,6 +83,7 @@ func outputOfProgram(t *testing.T, name string) string {
 }
 
 func threadIDs(t *testing.T) (tids []int) {
+	needLinux(t)
 	entries, err := os.ReadDir("/proc/self/task")
 	require.NoError(t, err)
 	for _, entry := range entries {
@@ -108,7 +109,7 @@ func threadsNamed(t *testing.T, name string) []int {
 	return slices.DeleteFunc(threadIDs(t), func(tid int) bool { return threadStatus(tid, "Name") != name })
 }
 
-// awaitThreadGone polls because a joined thread stays in /proc for a moment.
+// awaitThreadGone polls because a joined thread stays in /proc for a moment. It sees nothing on other systems.
 func awaitThreadGone(t *testing.T, tid int) {
 	t.Helper()
 	require.True(t, poll(func() bool { return threadStatus(tid, "Name") == "" }), "thread %d lives", tid)

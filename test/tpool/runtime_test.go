@@ -48,11 +48,12 @@ func TestTaskIsPreemptibleAfterManyOthers(t *testing.T) {
 
 // The runtime gives the record of a thread that has ended to the next, with a lost signal still marked.
 func TestNewThreadIsPreemptibleAfterAnotherLostASignal(t *testing.T) {
+	needLinux(t)
 	isolated(t, func() {
 		require.Zero(t, ctest.OnNewThread(func() {
 			// The signal stays pending until the thread has left Go.
 			blockSignal(t, unix.SIGURG)
-			for strings.Trim(threadStatus(unix.Gettid(), "SigPnd"), "0") == "" {
+			for strings.Trim(threadStatus(threadID(), "SigPnd"), "0") == "" {
 				compute(20 * time.Millisecond) // long enough to be asked to yield
 			}
 		}))
@@ -142,12 +143,12 @@ func TestSleepingWorkerHandsItsPBack(t *testing.T) {
 
 // Whichever side spins, the other needs the only P, or the only CPU, to end the spin.
 func TestCallsGoOnWhenOnlyOneSideCanRun(t *testing.T) {
+	needLinux(t)
 	isolated(t, func() {
 		runtime.GOMAXPROCS(1)
-		var one unix.CPUSet
-		one.Set(affinityOf(t, 0)[0])
+		cpu := affinityOf(t, 0)[0]
 		for _, tid := range threadIDs(t) {
-			require.NoError(t, unix.SchedSetaffinity(tid, &one))
+			require.NoError(t, pinThread(tid, cpu))
 		}
 		for _, ex := range []tpool.Executor{newLane(t, tpool.LaneConfig{}), strictPool(t, 64)} {
 			for range 50 {

@@ -2,7 +2,6 @@ package tpool_test
 
 import (
 	"io"
-	"os"
 	"runtime/pprof"
 	"sync"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 )
 
 func TestWaitsSurviveSignalsAndTheProfiler(t *testing.T) {
+	needLinux(t)
 	isolated(t, func() {
 		require.NoError(t, pprof.StartCPUProfile(io.Discard))
 		defer pprof.StopCPUProfile()
@@ -27,7 +27,7 @@ func TestWaitsSurviveSignalsAndTheProfiler(t *testing.T) {
 		stop := repeatInBackground(t, func() {
 			signal := signals[volleys.Load()%int64(len(signals))]
 			for _, tid := range threadIDs(t) {
-				_ = unix.Tgkill(os.Getpid(), tid, signal) // the thread may have gone
+				_ = signalThread(tid, signal) // the thread may have gone
 			}
 			volleys.Add(1)
 			time.Sleep(100 * time.Microsecond)

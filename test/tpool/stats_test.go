@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 )
@@ -101,7 +100,7 @@ func TestDumpShowsAStuckPool(t *testing.T) {
 	holder := make(chan int, 1)
 	stuck := newGate(t)
 	startTask(t, pool, func() {
-		holder <- unix.Gettid()
+		holder <- threadID()
 		stuck.pass()
 	})
 	wake()

@@ -13,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 )
@@ -44,10 +43,10 @@ func TestTaskKeepsItsThread(t *testing.T) {
 	pool := strictPool(t, 2)
 	for range 50 {
 		require.NoError(t, pool.Go(func() {
-			tid := unix.Gettid()
+			tid := threadID()
 			tpool.Blocking(runtime.Gosched)
 			assert.NoError(t, tpool.Join(pool, succeed, succeed))
-			assert.Equal(t, tid, unix.Gettid())
+			assert.Equal(t, tid, threadID())
 		}))
 	}
 	require.NoError(t, pool.Wait())

@@ -2,6 +2,7 @@ package tpool_test
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 	"github.com/tpool/tpool/internal/ctest"
@@ -32,24 +32,14 @@ func awaitThreads(t *testing.T, ex tpool.Executor, n int) {
 	awaitStats(t, ex, func(s tpool.Stats) bool { return s.Threads == n })
 }
 
-func affinityOf(t *testing.T, tid int) (cpus []int) {
-	var set unix.CPUSet
-	assert.NoError(t, unix.SchedGetaffinity(tid, &set))
-	return slices.DeleteFunc(upTo(1024), func(cpu int) bool { return !set.IsSet(cpu) })
-}
-
-func niceOf(tid int) (int, error) {
-	priority, err := unix.Getpriority(unix.PRIO_PROCESS, tid)
-	return 20 - priority, err
-}
-
 func TestSettingsApplyToEveryThread(t *testing.T) {
+	needLinuxBackEnd(t)
 	cpus := affinityOf(t, 0)
 	thread := tpool.ThreadConfig{Name: "a-name-of-over-15-bytes", CPUs: cpus[len(cpus)-1:], Nice: 19}
 	check := func() {
-		assert.Equal(t, "a-name-of-over-", threadStatus(unix.Gettid(), "Name"))
+		assert.Equal(t, "a-name-of-over-", threadStatus(threadID(), "Name"))
 		assert.Equal(t, thread.CPUs, affinityOf(t, 0))
-		nice, err := niceOf(unix.Gettid())
+		nice, err := niceOf(threadID())
 		assert.NoError(t, err)
 		assert.Equal(t, 19, nice)
 	}
@@ -62,6 +52,7 @@ func TestSettingsApplyToEveryThread(t *testing.T) {
 }
 
 func TestCPUPerPermit(t *testing.T) {
+	needLinuxBackEnd(t)
 	cpus := affinityOf(t, 0)
 	cpus = cpus[:min(len(cpus), 4)]
 	pool := newPool(t, tpool.Config{
@@ -80,9 +71,10 @@ func TestCPUPerPermit(t *testing.T) {
 }
 
 func TestRefusedNiceIsAnError(t *testing.T) {
+	needLinuxBackEnd(t)
 	isolated(t, func() {
 		const nobody = 65534
-		require.NoError(t, unix.Setrlimit(unix.RLIMIT_NICE, &unix.Rlimit{}))
+		require.NoError(t, forbidLowerNice())
 		if os.Geteuid() == 0 && syscall.Seteuid(nobody) != nil {
 			t.Skip("cannot give up the privilege")
 		}
@@ -110,7 +102,11 @@ func TestStackSizeIsApplied(t *testing.T) {
 		require.Zero(t, newState(t, lane).Do(ctest.UseStack))
 	})
 	require.Error(t, err)
-	assert.Contains(t, output, "SIGSEGV")
+	fault := "SIGSEGV"
+	if runtime.GOOS == "darwin" {
+		fault += "|SIGBUS" // its signal for a guard page
+	}
+	assert.Regexp(t, fault, output)
 }
 
 func TestGoTaskOutgrowsTheSmallestCStack(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tpool/tpool"
 )
@@ -28,7 +27,7 @@ func TestChainOfWaitsRunsInline(t *testing.T) {
 			threads := map[int]bool{}
 			var descend func(depth int) error
 			descend = func(depth int) error {
-				threads[unix.Gettid()] = true
+				threads[threadID()] = true
 				if depth == 0 {
 					return errBoom
 				}
@@ -44,9 +43,9 @@ func TestWaiterRunsNoUnrelatedTask(t *testing.T) {
 	onEach(t, everyKind, oneAtATime, func(t *testing.T, ex tpool.Executor) {
 		withEachWait(t, func(t *testing.T, wait wait) {
 			var waiter atomic.Int64
-			unrelated := func() { assert.NotEqualValues(t, unix.Gettid(), waiter.Load()) }
+			unrelated := func() { assert.NotEqualValues(t, threadID(), waiter.Load()) }
 			inTask(t, ex, func() {
-				waiter.Store(int64(unix.Gettid()))
+				waiter.Store(int64(threadID()))
 				defer waiter.Store(0)
 				assert.NoError(t, ex.Go(unrelated))
 				assert.NoError(t, wait(ex, func() error { return ex.Go(unrelated) }))

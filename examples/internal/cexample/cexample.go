@@ -4,6 +4,7 @@ package cexample
 import (
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,7 +16,11 @@ func Build(t *testing.T, name string) string {
 	t.Helper()
 	build := t.TempDir()
 	program := filepath.Join(build, "examples", name)
-	out, err := exec.CommandContext(t.Context(), "make", "-s", "-j2", "-C", "../..", "BUILD="+build, program).CombinedOutput()
+	gnuMake := "make"
+	if runtime.GOOS == "freebsd" {
+		gnuMake = "gmake"
+	}
+	out, err := exec.CommandContext(t.Context(), gnuMake, "-s", "-j2", "-C", "../..", "BUILD="+build, program).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	return program
 }

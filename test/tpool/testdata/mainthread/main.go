@@ -4,20 +4,21 @@ package main
 import (
 	"fmt"
 	"log"
-	"os"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/internal/ctest"
 )
+
+var mainThread = ctest.ThreadID() // packages are initialized there
 
 func init() { runtime.LockOSThread() }
 
 func main() {
 	var steps []string
 	note := func(step string) {
-		if syscall.Gettid() == os.Getpid() {
+		if ctest.ThreadID() == mainThread {
 			steps = append(steps, step)
 		}
 	}
