@@ -10,7 +10,7 @@ const tp_driver_t tpool_go_driver = {
     .wake_event_loop = tpoolGoWakeEventLoop,
     .sleep = tpoolGoSleep,
     .wake = tpoolGoWake,
-    .take_turn = tpoolGoTakeTurn,
+    .queue_for_cpu = tpoolGoQueueForP,
     .spinning = tpoolGoSpinning,
 #ifdef TPOOL_GO_RACE
     .native = tpoolGoNative,

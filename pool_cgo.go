@@ -186,11 +186,11 @@ func tpoolGoWake(sleeper C.uintptr_t) { shown(func() { sleepers.Get(handle(sleep
 //export tpoolGoSpinning
 func tpoolGoSpinning() {}
 
-// tpoolGoTakeTurn queues for a P twice, counting the call itself, as one turn may pass a goroutine that
+// tpoolGoQueueForP queues for a P twice, counting the call itself, as one wait may pass a goroutine that
 // another P has taken from the queue.
 //
-//export tpoolGoTakeTurn
-func tpoolGoTakeTurn() { runtime.Gosched() }
+//export tpoolGoQueueForP
+func tpoolGoQueueForP() { runtime.Gosched() }
 
 // tpoolGoNative shows the race detector whatever Go code a C task calls.
 //
@@ -256,7 +256,7 @@ func cCreate(config *Config, t *threads, how creation) (cExecutor, syscall.Errno
 	return made.pool, syscall.Errno(made.result)
 }
 
-func cSizeDefault() { C.tp_host_size_default(C.int(runtime.GOMAXPROCS(0))) }
+func cSizeDefault() { C.tp_default_set_cpus(C.int(runtime.GOMAXPROCS(0))) }
 
 func cDefault() (cExecutor, syscall.Errno) {
 	c, err := C.tpool_default()

@@ -3,7 +3,7 @@
 #include "sched/state.c"
 
 #include "sched/count.c"
-#include "sched/share.c"
+#include "sched/account.c"
 #include "sched/permit.c"
 #include "sched/stash.c"
 #include "sched/view.c"
@@ -18,7 +18,7 @@
 #include "sched/inbox.c"
 #include "sched/watch.c"
 #include "sched/line.c"
-#include "sched/claim.c"
+#include "sched/pick.c"
 #include "sched/dispatch.c"
 #include "sched/block.c"
 #include "sched/run.c"

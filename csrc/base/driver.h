@@ -23,7 +23,7 @@ typedef struct {
     void (*sleep)(uintptr_t sleeper, uint32_t *latch, int64_t timeout_ns);
     void (*wake)(uintptr_t sleeper);
     /* Returns once the threads that were waiting for one of the host's CPUs have had it. */
-    void (*take_turn)(void);
+    void (*queue_for_cpu)(void);
     /* Called now and then during a spin, so that the host does not take the thread for a sleeping one. */
     void (*spinning)(void);
 } tp_driver_t;
@@ -31,6 +31,9 @@ typedef struct {
 /* A host defines this, and the default pool is then its own, with the handle 0. Registering would not
  * do: any constructor may ask for that pool, and on macOS none can be made to run before the others. */
 const tp_driver_t *tp_linked_host(void);
+
+/* Gives the default pool this size, unless it has been made. */
+void tp_default_set_cpus(int cpus);
 
 /* What the caller tells as it comes back for the next step of a wait. */
 enum tp_news { TP_WAS_CANCELLED = 1, TP_WAS_WOKEN = 2, TP_GIVE_UP = 4 };

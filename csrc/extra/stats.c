@@ -26,7 +26,7 @@ static void count_workers(tpool_t *top, tpool_stats_t *stats) {
         struct worker *worker = container_of(node, struct worker, thread.record);
         int64_t busy_since = is_view(top) ? 0 : load_relaxed(&worker->count.busy_since);
         if (busy_since) stats->busy_ns += (uint64_t)TP_MAX(tp_coarse_now() - busy_since, 0);
-        if (worker->state.now == HOLDING && is_within(worker->share.charged, top))
+        if (worker->state.now == HOLDING && is_within(worker->accounts.charged, top))
             stats->queued += (size_t)deque_size(&worker->permit->stash.deque);
         if (!is_within(executor_of(worker), top)) continue;
         stats->running += worker->state.now == HOLDING && top->pool->idle.event_loop == OUT_OF_EVENT_LOOP;
@@ -45,7 +45,7 @@ int tpool_stats_sized(tpool_t *executor, tpool_stats_t *stats, size_t size) {
         .steals = tp_total(&pool->root, COUNT_STEALS),
         .thread_cap_hits = tp_total(&pool->root, COUNT_THREAD_CAP_HITS),
         .limit = limit_of(executor),
-        .busy_ns = is_view(executor) ? (uint64_t)tp_share_busy_ns(executor) : tp_total(executor, COUNT_BUSY_NS),
+        .busy_ns = is_view(executor) ? (uint64_t)tp_account_busy_ns(executor) : tp_total(executor, COUNT_BUSY_NS),
     };
     count_tasks(executor, &all);
     count_workers(executor, &all);

@@ -28,9 +28,6 @@ typedef struct {
 /* Returns once the first threads run, without waiting for any host code. */
 tp_host_made_t tp_host_create(const tpool_config_t *config, tp_host_options_t options);
 
-/* Gives the default pool this size, unless it has been made. work/default.c has it. */
-void tp_host_size_default(int cpus);
-
 /* The first call of reside, with the host's handle for this thread; 0 or an errno value. */
 int tp_host_arrive(uintptr_t sleeper);
 

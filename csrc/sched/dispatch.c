@@ -28,8 +28,8 @@ static void rouse(struct worker *sleeper) {
 
 /* Wakes a sleeper with a piece of a view's work, or to search for the pool's own. A caller's turn
  * needs no sleeper. false if there is no thread. */
-static bool start_fresh(struct claim claim, int cpu) {
-    tpool_t *executor = claim.executor;
+static bool start_fresh(struct pick pick, int cpu) {
+    tpool_t *executor = pick.executor;
     struct pool *pool = executor->pool;
     if (!tp_thread_spare(pool, tp_thread_budget(pool))) {
         tp_count(NULL, &pool->root, COUNT_THREAD_CAP_HITS, 1);
@@ -39,11 +39,11 @@ static bool start_fresh(struct claim claim, int cpu) {
     struct entry ticket;
     bool is_turn =
         pool->config.any_thread &&
-        !(is_view(executor) ? executor->view.has_more && !executor->claim.forks_next : tp_has_stranded_work(pool)) &&
+        !(is_view(executor) ? executor->view.has_more && !executor->pick.forks_next : tp_has_stranded_work(pool)) &&
         tp_turn_take(executor, &ticket);
     struct worker *worker = is_turn ? NULL : find_sleeper(pool, cpu, spare_permits(pool));
     if (!is_turn && !worker) return false;
-    tp_claim_granted(claim);
+    tp_pick_granted(pick);
     if (is_turn) {
         tp_turn_give(executor, &ticket);
         tp_view_review(executor);
@@ -51,7 +51,7 @@ static bool start_fresh(struct claim claim, int cpu) {
     }
     rouse(worker);
     struct work work;
-    if (is_view(executor) && tp_claim_take(executor, worker, &work))
+    if (is_view(executor) && tp_pick_take(executor, worker, &work))
         tp_hand(worker, &work);
     else
         tp_search_begin(worker);
@@ -60,10 +60,10 @@ static bool start_fresh(struct claim claim, int cpu) {
 
 /* ---- Returners ---- */
 
-static bool grant(struct claim claim) {
-    if (!have_free_permit(claim.executor->pool)) return false;
-    tp_claim_granted(claim);
-    tp_line_grant(claim.returner);
+static bool grant(struct pick pick) {
+    if (!have_free_permit(pick.executor->pool)) return false;
+    tp_pick_granted(pick);
+    tp_line_grant(pick.returner);
     return true;
 }
 
@@ -86,38 +86,39 @@ static bool dispatch_overdue_returners(struct pool *pool) {
  * oldest returner can expect one on its own soon. */
 static void hand_over_in_place(struct pool *pool, int cpu) {
     if (pool->state.workers[RETURNING] == 0 || spare_permits(pool) != 1) return;
-    struct claim claim = tp_next_claim(pool, WANTS_ANY);
-    tpool_t *executor = claim.executor;
+    struct pick pick = tp_next_pick(pool, WANTS_ANY);
+    tpool_t *executor = pick.executor;
     int64_t now = pool->dispatch.vacated_at[cpu % CPU_CLASSES] = tp_locked_now(pool);
-    if (!claim.returner || claim.account != &executor->share.own) return;
-    const struct worker *oldest = claim.returner;
+    if (!pick.returner || pick.account != &executor->accounts.own) return;
+    const struct worker *oldest = pick.returner;
     int64_t soonest = TP_MIN(oldest->line.place.since, pool->dispatch.vacated_at[oldest->block.cpu % CPU_CLASSES]);
     if (now - soonest > OWN_CPU_WAIT_NS) return;
     struct link *node = executor->line.returners.next;
     for (int i = 0; i < CANDIDATES && node != &executor->line.returners; i++, node = node->next) {
-        claim.returner = container_of(node, struct worker, line.in_executor);
-        if (claim.returner->block.cpu == cpu && grant(claim)) return;
+        pick.returner = container_of(node, struct worker, line.in_executor);
+        if (pick.returner->block.cpu == cpu && grant(pick)) return;
     }
     const struct worker *sleeper = tp_sleeper_for(pool, cpu);
-    if (!sleeper || sleeper->block.cpu != cpu || tp_share_has_rival(executor)) return;
-    claim = tp_next_claim(pool, WANTS_START);
-    if (claim.executor == executor) start_fresh(claim, cpu);
+    if (!sleeper || sleeper->block.cpu != cpu || tp_account_has_rival(executor)) return;
+    pick = tp_next_pick(pool, WANTS_START);
+    if (pick.executor == executor) start_fresh(pick, cpu);
 }
 
-/* Grants the claims in order, for as long as a returner has one. true if the next is a returner's that lacks a permit.
+/* Grants the picks in order, for as long as a returner has one. true if the next is a returner's that lacks a permit.
  */
 static bool dispatch_returners(struct pool *pool, int cpu) {
-    for (unsigned wants = WANTS_ANY; tp_share_wants(&pool->root) & WANTS_RETURN;) {
+    for (unsigned wants = WANTS_ANY; tp_account_wants(&pool->root) & WANTS_RETURN;) {
         bool spare = tp_permit_spare(pool);
         if (!spare && pool->root.view.load == 0) return true;
-        struct claim claim = tp_next_claim(pool, wants);
-        if (!spare) return claim.returner || (claim.executor == &pool->root && claim.account->wants & WANTS_RETURN);
-        if (claim.returner && !grant(claim)) return true;
+        struct pick pick = tp_next_pick(pool, wants);
+        if (!spare) return pick.returner || (pick.executor == &pool->root && pick.account->wants & WANTS_RETURN);
+        if (pick.returner && !grant(pick)) return true;
         /* A searcher is about to take the fresh work, if no thread can be woken for it. */
-        if (claim.returner || (atomic_load(&pool->idle.searchers) == 0 && start_fresh(claim, cpu))) continue;
-        /* The permit waits for a thread that is on its way, which might else retire before the next turn. */
+        if (pick.returner || (atomic_load(&pool->idle.searchers) == 0 && start_fresh(pick, cpu))) continue;
+        /* The permit waits for a thread that is on its way, which might else retire before that view is served again.
+         */
         if (pool->root.view.load > 0 && tp_threads_starting(pool) > 0 && !pool->thread.backing_off &&
-            pool->state.workers[IDLE] == 0 && tp_share_has_rival(claim.executor))
+            pool->state.workers[IDLE] == 0 && tp_account_has_rival(pick.executor))
             return false;
         wants = WANTS_RETURN;
     }
@@ -199,8 +200,8 @@ static void dispatch_queued(struct pool *pool, int cpu) {
     tp_race_point();
     /* One searcher is enough. When it finds work it dispatches again, and so wakes the next. */
     while (permits_for_queued(pool) > 0 && atomic_load(&pool->idle.searchers) == 0) {
-        struct claim claim = tp_next_claim(pool, WANTS_START);
-        if (!claim.executor || !tp_permit_spare(pool) || !start_fresh(claim, cpu)) break;
+        struct pick pick = tp_next_pick(pool, WANTS_START);
+        if (!pick.executor || !tp_permit_spare(pool) || !start_fresh(pick, cpu)) break;
     }
     if (pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP &&
         (load_relaxed(&pool->root.admission.closed) || tp_survey(pool)))
@@ -224,10 +225,10 @@ static void nudge(struct pool *pool, bool at_forks) {
  * a fork announces nothing, so two that merely run may be competing too. */
 static void nudge_if_due(struct pool *pool, bool permit_wanted) {
     struct pool_dispatch *dispatch = &pool->dispatch;
-    bool contested = pool->share.contested > 0;
+    bool contested = pool->accounts.contested > 0;
     set_hint(&dispatch->contested, contested);
     if (dispatch->arrivals_seen != pool->view.arrivals && (contested || permit_wanted)) nudge(pool, contested);
-    bool may_be = pool->share.crowded > 0 && held_without_lease(pool) >= limit_of(&pool->root) &&
+    bool may_be = pool->accounts.crowded > 0 && held_without_lease(pool) >= limit_of(&pool->root) &&
                   load_relaxed(&pool->idle.searchers) == 0;
     if (dispatch->slicing || !(may_be || (contested && held(pool) > 0)) || tp_watch_all_stalled(pool)) return;
     dispatch->slicing = true;
@@ -239,7 +240,7 @@ static void end_slice(struct chore *chore) {
     tp_pool_lock(pool);
     pool->dispatch.slicing = false;
     if (pool->root.view.load > 0) tp_survey(pool);
-    if (pool->share.contested > 0) tp_views_changed(pool);
+    if (pool->accounts.contested > 0) tp_views_changed(pool);
     tp_dispatch_unlock(pool);
 }
 
@@ -261,7 +262,7 @@ static bool work_may_wait(const struct pool *pool) {
 static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     if (spare_permits(pool) < 0) tp_recall_leases(pool);
     tp_notice_idle(pool);
-    tp_line_recall_helpers(pool);
+    tp_line_recall_standbys(pool);
     tp_views_release_held(pool);
     tp_threads_deny(pool, !list_empty(&pool->view.held_back));
     tp_view_review(&pool->root);
@@ -313,9 +314,9 @@ void tp_dispatch_overdue(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, watch.chore);
     tp_pool_lock(pool);
     tp_return_stashes(pool, STUCK_STASHES);
-    /* A view that is held back has no claim, and gets threads only beside a free permit. */
+    /* A view that is held back has no pick, and gets threads only beside a free permit. */
     bool work_waits =
-        spare_permits(pool) <= 0 && (tp_next_claim(pool, WANTS_ANY).executor || !list_empty(&pool->view.held_back));
+        spare_permits(pool) <= 0 && (tp_next_pick(pool, WANTS_ANY).executor || !list_empty(&pool->view.held_back));
     tp_watch_sample(pool, work_waits);
     if (work_waits && spare_permits(pool) <= 0) tp_watch_excuse(pool);
     bool awaited_could_start = tp_line_review(pool);

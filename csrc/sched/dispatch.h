@@ -27,7 +27,7 @@ struct pool_dispatch {
 
 void tp_dispatch_init(struct pool *pool);
 
-/* With the pool lock held, after any change: gives free permits to the claims in their order, and if
+/* With the pool lock held, after any change: gives free permits to the picks in their order, and if
  * threads are scarce to awaited tasks before other fresh work; updates the hints; and notices a pool
  * that has run dry. Then it unlocks. This is also the final scan of a worker that goes to sleep. */
 void tp_dispatch_unlock(struct pool *pool);
@@ -38,7 +38,7 @@ void tp_hand_over_unlock(struct worker *worker);
 /* tp_dispatch_unlock, for a caller without the lock. */
 void tp_dispatch(struct pool *pool);
 
-/* With the pool lock held: whether a worker at a boundary must give up its permit, whatever claim is next. */
+/* With the pool lock held: whether a worker at a boundary must give up its permit, whatever pick is next. */
 bool tp_permit_is_needed(const struct pool *pool);
 
 /* Call after publishing work with a sequentially consistent store or an unlock. A worker that stops

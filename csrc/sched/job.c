@@ -56,7 +56,7 @@ static bool watch(tpool_group_t *group) {
 }
 
 /* Tells the waiters whose event has come, and frees the group if nobody needs it any more. Of those that
- * would add a job it tells the first, which then passes the turn on. */
+ * would add a job it tells the first, which then passes that on. */
 static void conclude_unlock(tpool_group_t *group) {
     struct notices due = {0};
     bool over = group_is_finished(group);
@@ -64,11 +64,11 @@ static void conclude_unlock(tpool_group_t *group) {
     bool has_room = !group_is_at_limit(group) || load_relaxed(&group->limit) == 0;
     for (tpool_notice_t *notice = group->waiters.first, *next; notice; notice = next) {
         next = notice->next;
-        bool has_turn = notice->takes_place && has_room;
-        if (has_turn || (!notice->takes_place && (over || load_relaxed(&group->signalled))))
+        bool is_next = notice->takes_place && has_room;
+        if (is_next || (!notice->takes_place && (over || load_relaxed(&group->signalled))))
             notices_trip(&group->waiters, notice, &due);
-        has_room &= !has_turn;
-        if (has_turn && !over) break;
+        has_room &= !is_next;
+        if (is_next && !over) break;
     }
     if (over) store_relaxed(&group->unfinished, 0);
     unlock(&group->lock);
@@ -100,7 +100,7 @@ bool tp_group_limit(tpool_group_t *group, uint32_t limit) {
     return allowed;
 }
 
-void tp_group_pass_turn(tpool_group_t *group) {
+void tp_group_pass_on(tpool_group_t *group) {
     lock(&group->lock);
     conclude_unlock(group);
 }

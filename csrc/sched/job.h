@@ -77,7 +77,7 @@ void tp_group_refuse(tpool_group_t *group);
 bool tp_group_limit(tpool_group_t *group, uint32_t limit);
 
 /* Call after a wake for being below the limit, whether or not a job was then added. */
-void tp_group_pass_turn(tpool_group_t *group);
+void tp_group_pass_on(tpool_group_t *group);
 
 /* Ends the present or the next wait for a signal, which then takes it. */
 void tp_group_signal(tpool_group_t *group);

@@ -7,7 +7,7 @@ void tp_line_init(tpool_t *executor) {
     if (is_view(executor)) return;
     list_init(&pool->line.returners);
     list_init(&pool->line.awaited);
-    list_init(&pool->line.helpers);
+    list_init(&pool->line.standbys);
 }
 
 static void join_line(struct pool *pool, struct link *line, struct place_in_line *place) {
@@ -116,15 +116,15 @@ void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *
     if (worker->pool != pool) return;
     worker->line.group = group;
     worker->line.notice = notice;
-    list_init(&worker->line.helper);
+    list_init(&worker->line.standby);
     if (helps && (broadcast || tp_holds_slot_for(worker, group->executor, false)))
-        list_append(&pool->line.helpers, &worker->line.helper);
+        list_append(&pool->line.standbys, &worker->line.standby);
 }
 
 void tp_line_end_await(tpool_group_t *group, struct worker *worker) {
     if (group->purpose != GROUP_BROADCAST && --group->line.waiters == 0) list_remove(&group->line.awaited.place.link);
     if (worker->pool != group->executor->pool) return;
-    list_remove(&worker->line.helper);
+    list_remove(&worker->line.standby);
     worker->line.group = NULL;
 }
 
@@ -137,9 +137,9 @@ bool tp_can_run_job(const struct worker *worker, tpool_group_t *group) {
 }
 
 /* A job that needs an in-flight slot of its waiter's may be able to run nowhere but inline. */
-void tp_line_recall_helpers(struct pool *pool) {
-    list_each (node, &pool->line.helpers) {
-        struct worker *worker = container_of(node, struct worker, line.helper);
+void tp_line_recall_standbys(struct pool *pool) {
+    list_each (node, &pool->line.standbys) {
+        struct worker *worker = container_of(node, struct worker, line.standby);
         tpool_group_t *group = worker->line.group;
         if (group->purpose == GROUP_BROADCAST ? !load_relaxed(&worker->inbox.has_broadcast)
                                               : !tp_can_run_job(worker, group))

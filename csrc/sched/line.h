@@ -22,7 +22,7 @@ struct pool_line {
     struct link returners; /* oldest first */
     struct link awaited;   /* newest first */
     uint64_t returns;      /* ever */
-    struct link helpers;   /* sleeping waiters that may turn out to be the only ones who can run a job */
+    struct link standbys;  /* sleeping waiters that may turn out to be the only ones who can run a job */
     bool any_overdue;
     int suspended; /* returners that made way in the middle of their work */
 };
@@ -31,7 +31,7 @@ struct worker_line {
     struct place_in_line place; /* as a returner */
     struct link in_executor;
     bool suspended;
-    struct link helper;
+    struct link standby;
     tpool_group_t *group;   /* of its own pool, that it sleeps on; or NULL */
     tpool_notice_t *notice; /* there */
 };
@@ -72,7 +72,7 @@ void tp_line_await_executor(struct awaited *awaited, tpool_t *executor);
 void tp_line_end_await_executor(struct awaited *awaited);
 
 /* Wakes each waiter that alone can run a job now. */
-void tp_line_recall_helpers(struct pool *pool);
+void tp_line_recall_standbys(struct pool *pool);
 
 /* Counts an overdraft, if a waiter in view that now gets its permit needs one, and ends its being overdue. */
 void tp_line_use_overdraft(struct pool *pool, tpool_t *view, struct place_in_line *place);

@@ -31,7 +31,7 @@ void tp_permit_take(struct worker *worker, enum state from) {
     worker->pool->permits.free = permit->next_free;
     store_release(&permit->holder, worker);
     tp_set_state(worker, from, HOLDING);
-    tp_share_follow(worker);
+    tp_account_follow(worker);
 }
 
 void tp_permit_excuse(struct worker *holder, bool excused) {
@@ -50,7 +50,7 @@ void tp_permit_give(struct worker *worker, enum state to) {
     permit->next_free = worker->pool->permits.free;
     worker->pool->permits.free = permit;
     tp_set_state(worker, HOLDING, to);
-    tp_share_follow(worker);
+    tp_account_follow(worker);
 }
 
 bool tp_steal_entry(struct permit *permit, struct entry *entry) {

@@ -11,7 +11,7 @@
 #include "admission.h"
 #include "block.h"
 #include "caller.h"
-#include "claim.h"
+#include "pick.h"
 #include "count.h"
 #include "cycle.h"
 #include "dispatch.h"
@@ -25,7 +25,7 @@
 #include "run.h"
 #include "search.h"
 #include "seat.h"
-#include "share.h"
+#include "account.h"
 #include "stash.h"
 #include "state.h"
 #include "steal.h"
@@ -49,9 +49,9 @@ struct tpool {
     struct queue queue;
     struct executor_admission admission;
     struct executor_view view;
-    struct executor_share share;
+    struct executor_accounts accounts;
     struct executor_line line;
-    struct executor_claim claim;
+    struct executor_pick pick;
     struct stuck_count cycle;
     struct executor_count count;
     struct spin_record result_spin, room_spin, idle_spin; /* of those who wait for it from outside */
@@ -83,7 +83,7 @@ struct worker {
     struct worker_seat seat;
     struct worker_view view;
     struct worker_yield yield;
-    struct worker_share share;
+    struct worker_accounts accounts;
     struct worker_count count;
     struct worker_idle idle;
     struct worker_search search;
@@ -126,7 +126,7 @@ struct pool {
     struct pool_idle idle;
     struct pool_state state;
     struct pool_seat seat;
-    struct pool_share share;
+    struct pool_accounts accounts;
     struct pool_line line;
     struct pool_doze doze;
     struct pool_thread thread;

@@ -1,10 +1,10 @@
 #include "pool.h"
 
 enum {
-    /* A worker prefers its newest task, which could starve all others. So it takes a fair turn
+    /* A worker prefers its newest task, which could starve all others. So it takes a detour
      * this often; a prime, so as not to fall in step with the work. */
-    TASKS_PER_FAIR_TURN = 31,
-    FAIR_TURNS_PER_ROUND = 8, /* each round ends with a steal, which costs the most */
+    TASKS_PER_DETOUR = 31,
+    DETOURS_PER_ROUND = 8, /* each round ends with a steal, which costs the most */
     MAX_RELAXES_PER_LOOK = 32,
 };
 
@@ -12,7 +12,7 @@ static bool must_yield(const struct worker *worker) { return load_relaxed(&worke
 
 /* Whether the worker has reason to look further than where its last task came from. */
 static bool is_called_away(const struct worker *worker) {
-    return worker->permit->search.until_fair_turn <= 0 || must_yield(worker) ||
+    return worker->permit->search.until_detour <= 0 || must_yield(worker) ||
            load_relaxed(&worker->inbox.has_broadcast) || load_relaxed(&worker->permit->excused);
 }
 
@@ -42,17 +42,17 @@ static bool steal_work(struct worker *worker, struct work *work, bool force) {
 
 static bool from_others(struct worker *worker, struct work *work) { return steal_work(worker, work, false); }
 
-/* With the pool lock held: takes a view's work, if the next claim is that. If it is the pool's own work,
+/* With the pool lock held: takes a view's work, if the next pick is that. If it is the pool's own work,
  * the worker's other sources have it; if it is a returner's, dispatch will ask for the permit. */
-static bool take_claim(struct worker *worker, struct work *work) {
+static bool take_pick(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     if (deque_size(&worker->permit->deque) > 0) tp_view_note_more(&pool->root, true);
     for (;;) {
-        struct claim claim = tp_next_claim(pool, worker->search.just_woken ? WANTS_START : WANTS_ANY);
-        if (!claim.executor || claim.returner) return false;
-        tp_claim_granted(claim);
-        if (!is_view(claim.executor)) return false;
-        if (tp_claim_take(claim.executor, worker, work)) return true;
+        struct pick pick = tp_next_pick(pool, worker->search.just_woken ? WANTS_START : WANTS_ANY);
+        if (!pick.executor || pick.returner) return false;
+        tp_pick_granted(pick);
+        if (!is_view(pick.executor)) return false;
+        if (tp_pick_take(pick.executor, worker, work)) return true;
     }
 }
 
@@ -60,7 +60,7 @@ static bool from_views(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     if (!atomic_load(&pool->view.any_ready)) return false;
     tp_pool_lock(pool);
-    bool found = take_claim(worker, work);
+    bool found = take_pick(worker, work);
     tp_dispatch_unlock(pool);
     return found;
 }
@@ -70,27 +70,27 @@ static bool from_views_first(struct worker *worker, struct work *work) {
     return !worker->search.left_view && !worker->idle.searching && from_views(worker, work);
 }
 
-/* Returns which turn of the round it is. */
-static unsigned begin_fair_turn(struct worker *worker) {
+/* Returns which detour of the round it is. */
+static unsigned begin_detour(struct worker *worker) {
     int64_t now = tp_coarse_now();
-    worker->search.has_short_tasks = now == worker->search.fair_turn_at;
-    worker->search.fair_turn_at = now;
+    worker->search.has_short_tasks = now == worker->search.detour_at;
+    worker->search.detour_at = now;
     tp_note_time(worker, now);
     tp_offer_half_room(&worker->pool->root);
-    worker->permit->search.until_fair_turn = TASKS_PER_FAIR_TURN;
-    return ++worker->permit->search.fair_turns % FAIR_TURNS_PER_ROUND;
+    worker->permit->search.until_detour = TASKS_PER_DETOUR;
+    return ++worker->permit->search.detours % DETOURS_PER_ROUND;
 }
 
 /* After a view's task: that view's next, without the pool lock, while nothing else wants the slots. Or else
- * gives the slots back, and takes the next claim under the same lock, before dispatch would wake a worker for it. */
+ * gives the slots back, and takes the next pick under the same lock, before dispatch would wake a worker for it. */
 static bool from_last_view(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     tpool_t *view = worker->view.current;
     worker->search.left_view = view;
     if (!view) return false;
-    bool fair_turn = worker->permit->search.until_fair_turn <= 0;
-    bool surveys = fair_turn && (begin_fair_turn(worker) == 0 || load_relaxed(&pool->fork.any_blocked));
-    if (fair_turn) tp_offer_half_room(view);
+    bool detour = worker->permit->search.until_detour <= 0;
+    bool surveys = detour && (begin_detour(worker) == 0 || load_relaxed(&pool->fork.any_blocked));
+    if (detour) tp_offer_half_room(view);
     if (!surveys && !is_called_away(worker) && deque_size(&worker->permit->deque) == 0 &&
         worker->view.epoch == load_relaxed(&pool->view.epoch) && tp_stash_pop(worker, &work->entry))
         return true;
@@ -98,7 +98,7 @@ static bool from_last_view(struct worker *worker, struct work *work) {
     tp_pool_lock(pool);
     if (surveys) tp_survey(pool);
     tp_slots_give(worker, SLOTS_ALL);
-    bool found = !tp_permit_is_needed(pool) && !load_relaxed(&worker->inbox.has_broadcast) && take_claim(worker, work);
+    bool found = !tp_permit_is_needed(pool) && !load_relaxed(&worker->inbox.has_broadcast) && take_pick(worker, work);
     if (!found) tp_search_begin(worker); /* it searches next or parks, so nobody need be woken in its stead */
     tp_dispatch_unlock(pool);
     return found;
@@ -115,25 +115,25 @@ static bool from_event_loop(struct worker *worker, struct work *work) {
     return entered;
 }
 
-static bool from_fair_turn(struct worker *worker, struct work *work) {
+static bool from_detour(struct worker *worker, struct work *work) {
     struct permit *permit = worker->permit;
     struct pool *pool = worker->pool;
-    if (permit->search.until_fair_turn > 0) return false;
-    int64_t last_turn_at = worker->search.fair_turn_at;
-    unsigned turn = begin_fair_turn(worker);
+    if (permit->search.until_detour > 0) return false;
+    int64_t last_detour_at = worker->search.detour_at;
+    unsigned nth = begin_detour(worker);
     if (pool->config.wake) return from_event_loop(worker, work);
-    if (!worker->search.has_short_tasks) tp_steal_stuck_shares(worker, last_turn_at);
-    if (turn != 0 && tp_steal_from_blocked(worker, work)) return true;
+    if (!worker->search.has_short_tasks) tp_steal_stuck_shares(worker, last_detour_at);
+    if (nth != 0 && tp_steal_from_blocked(worker, work)) return true;
     uint64_t spawned = load_relaxed(&permit->count.of[COUNT_SPAWNED]);
-    if (turn == 0) {
+    if (nth == 0) {
         permit->search.spawned_at_round = spawned;
         return from_others(worker, work);
     }
     /* A deque that gets no new tasks empties by itself, and then outside tasks keep their order. */
     if (spawned == permit->search.spawned_at_round) return false;
     struct queue *queue = &pool->root.queue;
-    return turn % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, &work->entry)
-                    : tp_steal_entry(permit, &work->entry);
+    return nth % 2 ? queue_length(queue) > 0 && tp_queue_pop(queue, &work->entry)
+                   : tp_steal_entry(permit, &work->entry);
 }
 
 static bool from_anywhere(struct worker *worker, struct work *work) {
@@ -183,7 +183,7 @@ static bool find_work(struct worker *worker, struct work *work) {
     if (must_yield(worker) && !worker->search.just_woken) return false;
     if (tp_take_broadcast(worker, work) || from_views_first(worker, work)) return true;
     if (must_yield(worker) && !worker->search.just_woken) return false;
-    return from_fair_turn(worker, work) || from_anywhere(worker, work) || from_spinning(worker, work) ||
+    return from_detour(worker, work) || from_anywhere(worker, work) || from_spinning(worker, work) ||
            from_last_look(worker, work);
 }
 
@@ -215,10 +215,10 @@ static bool may_just_pop(const struct worker *worker) {
 }
 
 int64_t tp_search_undisturbed(const struct worker *worker) {
-    return may_just_pop(worker) && worker->search.has_short_tasks ? worker->permit->search.until_fair_turn - 1 : 0;
+    return may_just_pop(worker) && worker->search.has_short_tasks ? worker->permit->search.until_detour - 1 : 0;
 }
 
-void tp_search_skip(struct worker *worker, int pops) { worker->permit->search.until_fair_turn -= pops; }
+void tp_search_skip(struct worker *worker, int pops) { worker->permit->search.until_detour -= pops; }
 
 bool tp_next_work(struct worker *worker, struct work *work) {
     struct permit *permit = worker->permit;

@@ -7,8 +7,8 @@
 
 /* The holder's. */
 struct permit_search {
-    int64_t until_fair_turn;
-    unsigned fair_turns;
+    int64_t until_detour;
+    unsigned detours;
     uint64_t spawned_at_round;
 };
 
@@ -17,7 +17,7 @@ struct worker_search {
     bool has_short_tasks; /* its last few dozen took less than a clock tick */
     bool just_woken;      /* so it looks for work even if its permit is wanted, or queued work would starve */
     bool left_view;       /* its last task was a view's */
-    int64_t fair_turn_at;
+    int64_t detour_at;
     uint64_t pushed_seen;
     uint32_t random;
     struct spin_record spin;

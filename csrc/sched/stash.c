@@ -7,7 +7,7 @@ void tp_stash_allow(struct worker *worker) {
     struct queue *queue = &view->queue;
     int width = TP_MIN(limit_of(view), limit_of(&worker->pool->root));
     bool others_could_start = spare_permits(worker->pool) > 0 && view->view.used < limit_of(view);
-    uint64_t room = (uint64_t)TP_MAX(width, view->share.own.running) * STASH;
+    uint64_t room = (uint64_t)TP_MAX(width, view->accounts.own.running) * STASH;
     worker->permit->stash.allowed =
         worker->search.has_short_tasks && width > 1 && !others_could_start &&
         !load_relaxed(&view->view.one_at_a_time) &&

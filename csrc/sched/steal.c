@@ -106,7 +106,7 @@ bool tp_steal(struct worker *thief, struct work *work, uint32_t start, bool forc
         struct permit *permit = pool->permits.all[index];
         if (permit == thief->permit) continue;
         if (tp_steal_entry(permit, &work->entry)) {
-            /* A fair turn takes just one, or the entries would only wait here instead. */
+            /* A detour takes just one, or the entries would only wait here instead. */
             if (deque_size(&thief->permit->deque) == 0) steal_in_bulk(thief, permit);
             tp_count_held(thief->permit, COUNT_STEALS, 1);
             tp_trace(thief, TRACE_STEAL);

@@ -46,7 +46,7 @@ void tp_set_limit(tpool_t *executor, int limit) {
 
 bool tp_view_init(tpool_t *executor, int limit, int priority, int weight) {
     struct executor_view *view = &executor->view;
-    if (!tp_share_open(executor, priority, weight)) return false;
+    if (!tp_account_open(executor, priority, weight)) return false;
     list_init(&view->children);
     list_init(&view->sibling);
     list_init(&view->held_back);
@@ -63,7 +63,7 @@ bool tp_view_init(tpool_t *executor, int limit, int priority, int weight) {
 }
 
 void tp_view_set_proxy(tpool_t *view, tpool_t *proxy) {
-    tp_share_pair(view, proxy);
+    tp_account_pair(view, proxy);
     store_release(&view->view.proxy, proxy);
 }
 
@@ -78,7 +78,7 @@ static void free_view(void *arg) {
 static void dispose_if_unused(tpool_t *view) {
     if (view->view.load > 0 || atomic_load(&view->handles) > 0 || !list_empty(&view->view.children)) return;
     tp_count_bequeath(view);
-    tp_share_close(view);
+    tp_account_close(view);
     list_remove(&view->view.sibling);
     view->view.disposal = (tpool_notice_t){.fn = free_view, .arg = view};
     tp_fire_at_unlock(view->pool, &view->view.disposal);
@@ -146,13 +146,14 @@ static void update_readiness(tpool_t *executor) {
     list_include(&pool->view.held_back, &executor->view.held_back, held_back);
     /* With no view at work there is nothing to share out, and the pool's own work needs no announcing. */
     bool starts = ((queued && !held_back) || executor->view.has_more) && (is_view(executor) || executor->view.load > 0);
-    tp_share_want(executor, &executor->share.own,
-                  (starts ? WANTS_START : 0) | (load_relaxed(&executor->view.returners) ? WANTS_RETURN : 0));
+    tp_account_want(executor, &executor->accounts.own,
+                    (starts ? WANTS_START : 0) | (load_relaxed(&executor->view.returners) ? WANTS_RETURN : 0));
     each_view (level, executor) {
-        tp_share_want(level->parent, &level->share.with_parent,
-                      (tp_share_wants(level) & tp_view_lets_pass(level)) | (level->view.suspended ? WANTS_RETURN : 0));
+        tp_account_want(level->parent, &level->accounts.with_parent,
+                        (tp_account_wants(level) & tp_view_lets_pass(level)) |
+                            (level->view.suspended ? WANTS_RETURN : 0));
     }
-    set_hint(&pool->view.any_ready, tp_share_has_rival(&pool->root));
+    set_hint(&pool->view.any_ready, tp_account_has_rival(&pool->root));
 }
 
 void tp_view_add_returner(tpool_t *executor, bool suspended, int change) {
@@ -208,7 +209,7 @@ void tp_view_review(tpool_t *executor) {
     } else if (executor->view.load > 0) {
         update_announced(executor);
         update_readiness(executor);
-    } else if (!load_relaxed(&executor->view.announced) || executor->share.own.wants & WANTS_START) {
+    } else if (!load_relaxed(&executor->view.announced) || executor->accounts.own.wants & WANTS_START) {
         set_hint(&executor->view.announced, true);
         update_readiness(executor);
     }
@@ -242,7 +243,7 @@ static void count_slots(struct worker *worker, tpool_t *from, enum slots which, 
 
 void tp_slots_take(struct worker *worker, tpool_t *view, enum slots which) {
     worker->view.current = view;
-    tp_share_follow(worker);
+    tp_account_follow(worker);
     if (!view) return;
     if (which & SLOTS_IN_FLIGHT) worker->view.epoch = 0;
     count_slots(worker, view, which, 1);
@@ -254,7 +255,7 @@ void tp_slots_give(struct worker *worker, enum slots which) {
     if (!view) return;
     if (worker->permit) tp_stash_end(worker);
     if (which & SLOTS_IN_FLIGHT) worker->view.current = NULL;
-    tp_share_follow(worker);
+    tp_account_follow(worker);
     count_slots(worker, view, which, -1);
     review(view, which & SLOTS_IN_FLIGHT ? -1 : 0);
 }
@@ -274,6 +275,6 @@ void tp_slots_regain(struct worker *worker) {
 
 void tp_view_stay(struct worker *worker) {
     const tpool_t *view = worker->view.current;
-    bool rivals = tp_share_has_rival(view) || load_relaxed(&view->view.returners) > 0 || view->view.has_more;
+    bool rivals = tp_account_has_rival(view) || load_relaxed(&view->view.returners) > 0 || view->view.has_more;
     worker->view.epoch = rivals ? 0 : load_relaxed(&worker->pool->view.epoch);
 }

@@ -6,7 +6,7 @@
 #ifndef TP_VIEW_H
 #define TP_VIEW_H
 
-#include "share.h"
+#include "account.h"
 
 enum slots {
     SLOTS_NONE = 0,

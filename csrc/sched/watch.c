@@ -17,7 +17,7 @@
 #define LONGEST_STRETCH_NS (800 * TP_MILLISECOND)
 
 enum {
-    TURNS_PER_STRETCH = 3,
+    QUEUEINGS_PER_STRETCH = 3,
     IDLE_SHARE = 20,   /* a holder is nearly idle when it used less than this fraction of the time */
     STILL_PERIODS = 4, /* a watch that only keeps figures looks this often in the time that all has stood still */
 };
@@ -76,29 +76,29 @@ static bool sample(struct worker *holder, int64_t now) {
     return stalled;
 }
 
-/* A thread that waits for one of the host's CPUs looks asleep. Once the helper has had its own turn in
+/* A thread that waits for one of the host's CPUs looks asleep. Once the helper has itself been through
  * that queue, so has nearly every thread that was in it before; for the rest, the delays stretch. */
 static void confirm_with_host(struct pool *pool) {
     int64_t began_at = tp_locked_now(pool);
     tp_pool_unlock(pool);
-    pool->host->take_turn();
+    pool->host->queue_for_cpu();
     tp_pool_lock(pool);
-    int64_t turn_ns = tp_locked_now(pool) - began_at;
+    int64_t queued_ns = tp_locked_now(pool) - began_at;
     pool->watch.stretch_ns =
-        TP_MIN(TP_MAX(TURNS_PER_STRETCH * turn_ns, pool->watch.stretch_ns / 2), LONGEST_STRETCH_NS);
+        TP_MIN(TP_MAX(QUEUEINGS_PER_STRETCH * queued_ns, pool->watch.stretch_ns / 2), LONGEST_STRETCH_NS);
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         struct sample *last = holder ? &holder->watch.last : NULL;
         if (last && last->stalled_ns &&
             (last->sampled_at != pool->watch.sampled_at || progress_of(holder) != last->progress ||
              cpu_time_of(holder) != last->cpu_ns))
-            *last = (struct sample){0}; /* or the next sample would take this long turn for a stall */
+            *last = (struct sample){0}; /* or the next sample would take this long wait for a stall */
     }
 }
 
 static bool others_wait_for_slots(const struct worker *holder) {
-    each_view (level, holder->share.charged) {
-        if (level->share.ready > 0) return true;
+    each_view (level, holder->accounts.charged) {
+        if (level->accounts.ready > 0) return true;
     }
     return false;
 }
@@ -125,7 +125,7 @@ void tp_watch_sample(struct pool *pool, bool work_waits) {
             watch->changed_at = now;
             tp_permit_excuse(holder, false);
         } else if (work_waits || others_wait_for_slots(holder)) {
-            tp_count(NULL, holder->share.charged, COUNT_ASLEEP_NS, (uint64_t)ns);
+            tp_count(NULL, holder->accounts.charged, COUNT_ASLEEP_NS, (uint64_t)ns);
         }
     }
 }
@@ -155,7 +155,7 @@ void tp_watch_excuse(struct pool *pool) {
         if (!all && (!has_stalled_for(holder, LONE_SLEEP_NS) || pool->permits.excused >= limit_of(&pool->root)))
             continue;
         tp_permit_excuse(holder, true);
-        tp_count(NULL, holder->share.charged, COUNT_OVERDRAFTS, 1);
+        tp_count(NULL, holder->accounts.charged, COUNT_OVERDRAFTS, 1);
         if (all) pool->watch.excused_at = tp_locked_now(pool);
     }
 }
@@ -167,7 +167,7 @@ static bool holders_stalled(tpool_t *executor) {
     int holders = 0;
     each_permit (permit, executor->pool) {
         struct worker *holder = load_relaxed(&permit->holder);
-        if (!holder || !is_within(holder->share.charged, executor)) continue;
+        if (!holder || !is_within(holder->accounts.charged, executor)) continue;
         if (!has_stalled_for(holder, executor->pool->watch.delay_ns)) return false;
         holders++;
     }

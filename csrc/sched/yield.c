@@ -19,7 +19,7 @@ static tpool_t *common_ancestor(tpool_t *a, const tpool_t *b) {
  * is next there until a task that overdrew it, or that runs above a lowered limit, steps aside. */
 static tpool_t *overfull_above(const tpool_t *own) {
     each_view (level, own->parent) {
-        if (tp_share_wants(level) && !tp_view_lets_pass(level)) return level;
+        if (tp_account_wants(level) && !tp_view_lets_pass(level)) return level;
     }
     return NULL;
 }
@@ -29,7 +29,7 @@ static tpool_t *who_is_next(struct worker *worker, tpool_t *top) {
     tpool_t *own = executor_of(worker);
     tp_slots_give(worker, SLOTS_RUNNING);
     tp_view_add_returner(own, false, 1);
-    tpool_t *next = (is_view(top) ? tp_next_claim_below(top) : tp_next_claim(worker->pool, WANTS_ANY)).executor;
+    tpool_t *next = (is_view(top) ? tp_next_pick_below(top) : tp_next_pick(worker->pool, WANTS_ANY)).executor;
     tp_view_add_returner(own, false, -1);
     if (!next && !is_view(top)) next = overfull_above(own);
     tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);
@@ -76,7 +76,7 @@ static bool own_work_waits(struct worker *worker) {
            (queue_length(&own->queue) > 0 || deque_size(&worker->permit->deque) > 0);
 }
 
-/* Tasks of one executor take turns by the slice, or each yield would cost a switch of threads. */
+/* Tasks of one executor alternate by the slice, or each yield would cost a switch of threads. */
 static bool slice_is_over(struct worker *worker) {
     int64_t now = tp_now();
     uint64_t progress = progress_of(worker);

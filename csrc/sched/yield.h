@@ -17,7 +17,7 @@ void tp_yield_reset(struct worker *worker);
 /* At a chunk or a fork, with a permit: true if the worker has been nudged since it last asked. */
 bool tp_is_nudged(struct worker *worker);
 
-/* Then: suspends the task, if it is another executor's turn and the pool allows that. */
+/* Then: suspends the task, if another executor is next and the pool allows that. */
 void tp_make_way(struct worker *worker);
 
 /* Whether the worker runs a stolen fork that it could give back, and other work waits for its permit. */

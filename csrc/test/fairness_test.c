@@ -190,7 +190,7 @@ static void take_a_turn(void *arg) {
     own->busy_ns = stats_of(own->view).busy_ns;
 }
 
-static void siblings_take_turns(void) {
+static void siblings_queue_for_cpus(void) {
     root = POOL(.parallelism = 1);
     siblings[0].view = made(tpool_limit_running(root, 1));
     siblings[1].view = made(tpool_limit_in_flight(root, 1));
@@ -223,4 +223,5 @@ TEST_MAIN(TEST_EACH_SHAPE(a_task_that_resubmits_itself_starves_no_outside_task),
           TEST_YIELDING(a_task_that_resubmits_itself_starves_no_returner),
           TEST_YIELDING(returners_starve_no_queued_task), TEST_YIELDING(waiters_starve_no_queued_task),
           TEST_WITH(no_executor_of_a_tree_starves_another, 1), TEST_WITH(no_executor_of_a_tree_starves_another, 2),
-          TEST(siblings_take_turns), TEST_YIELDING(returners_and_a_task_that_resubmits_itself_starve_nothing_together))
+          TEST(siblings_queue_for_cpus),
+          TEST_YIELDING(returners_and_a_task_that_resubmits_itself_starve_nothing_together))

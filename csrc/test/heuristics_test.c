@@ -354,7 +354,7 @@ static void a_caller_that_may_work_wakes_a_sleeper_from_another_cpu(void) {
 static void a_worker_stays_in_a_view_without_the_pool_lock(void) {
     PUPPET_POOL(2, .parallelism = 1);
     runner = new_holder();
-    run_on(runner, do_nothing); /* uses up its first fair turn */
+    run_on(runner, do_nothing); /* uses up its first detour */
     executor = made(tpool_limit_running(root, 1));
     for (int i = 0; i < 3; i++) CHECK_OK(tpool_submit(executor, count_run, NULL));
     CHECK(step(runner));

@@ -14,7 +14,7 @@ __attribute__((constructor)) static void forget_default_at_fork(void) { pthread_
 
 __attribute__((weak)) const tp_driver_t *tp_linked_host(void) { return NULL; }
 
-void tp_host_size_default(int cpus) {
+void tp_default_set_cpus(int cpus) {
     lock(&shared.lock);
     shared.host_cpus = cpus;
     unlock(&shared.lock);

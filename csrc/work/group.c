@@ -212,7 +212,7 @@ static bool is_past_limit(struct tp_wait *wait) {
         wait->result = EDEADLK;
     else
         wait->result = group_is_at_limit(group) ? EBUSY : tp_try_submit(group->executor, group, &wait->task);
-    if (wait->result != EBUSY && wait->woken) tp_group_pass_turn(group);
+    if (wait->result != EBUSY && wait->woken) tp_group_pass_on(group);
     return wait->result != EBUSY;
 }
 

@@ -57,7 +57,7 @@ tpool_t *tpool_limit_in_flight(tpool_t *parent, int n) { return tpool_limit(pare
 /* ---- Proxies ---- */
 
 static TP_SLOW tpool_t *add_proxy(tpool_t *view) {
-    const struct account *account = &view->share.with_parent;
+    const struct account *account = &view->accounts.with_parent;
     tp_pool_lock(view->pool);
     tpool_t *proxy = load_relaxed(&view->view.proxy);
     tpool_view_config_t config = {.limit = INT32_MAX, .priority = account->rank->priority, .weight = account->weight};

@@ -3,7 +3,7 @@
  *
  * A step is one access that another thread can observe without the pool lock; what only the lock's
  * holder can see is merged into the step beside it. Memory is sequentially consistent, as those
- * accesses are in C. Left out: views, fair turns, overdrafts, private forks, the start and retirement
+ * accesses are in C. Left out: views, detours, overdrafts, private forks, the start and retirement
  * of threads, and the two sums that stand for outstanding.
  *
  * Checked: the pool always closes, with every accepted task run; no permit is lost or doubled; and

@@ -497,7 +497,7 @@ inline run_again() { d_step { state[me] == SCHEDULING -> state[me] = COMPUTING }
 /* ---- search.c ---- */
 
 /* It leaves the pool's own work to from_queue, and a returner's claim to dispatch. */
-inline take_claim() {
+inline take_pick() {
     do
     :: !found[me] && any_executor(claims_start) ->
         next_start();
@@ -515,7 +515,7 @@ inline leave_view() {
     d_step { count_slots(me, ALL, -1); claim = current[me]; current[me] = POOL; stays[me] = false }
     review(claim);
     if
-    :: !permit_needed -> take_claim()
+    :: !permit_needed -> take_pick()
     :: else -> claim = 0
     fi;
     searching[me] = !found[me];
@@ -539,7 +539,7 @@ inline from_last_view() {
     }
 }
 
-inline from_views() { atomic { take_claim(); dispatch_unlock() } }
+inline from_views() { atomic { take_pick(); dispatch_unlock() } }
 
 #define looks_on (just_woken[me] || !yield_wanted)
 #define work_in_sight (any_ready || queue[POOL] > 0)

@@ -77,65 +77,65 @@ bool tp_work_in_sight(struct pool *pool) {
     return atomic_load(&pool->fork.any_blocked);
 }
 
-/* ---- Claims ---- */
+/* ---- Picks ---- */
 
 static struct worker *first_of(struct link *line) { return container_of(line->next, struct worker, line.in_executor); }
 
 /* wants is what the executor's own account may have. */
-static struct claim claim_of(tpool_t *executor, unsigned wants) {
+static struct pick pick_of(tpool_t *executor, unsigned wants) {
     bool fresh =
-        !(wants & WANTS_RETURN) || (wants & WANTS_START && executor->claim.returns_in_a_row >= RETURNS_PER_FRESH_START);
-    return (struct claim){executor, &executor->share.own, fresh ? NULL : first_of(&executor->line.returners)};
+        !(wants & WANTS_RETURN) || (wants & WANTS_START && executor->pick.returns_in_a_row >= RETURNS_PER_FRESH_START);
+    return (struct pick){executor, &executor->accounts.own, fresh ? NULL : first_of(&executor->line.returners)};
 }
 
-static struct claim descend(tpool_t *executor, unsigned wants) {
+static struct pick descend(tpool_t *executor, unsigned wants) {
     for (;;) {
-        struct account *account = tp_share_next(executor, wants);
-        if (!account) return (struct claim){0};
-        if (account == &executor->share.own) return claim_of(executor, wants & account->wants);
-        executor = container_of(account, tpool_t, share.with_parent);
+        struct account *account = tp_account_next(executor, wants);
+        if (!account) return (struct pick){0};
+        if (account == &executor->accounts.own) return pick_of(executor, wants & account->wants);
+        executor = container_of(account, tpool_t, accounts.with_parent);
         if (wants & WANTS_RETURN && !list_empty(&executor->line.suspended))
-            return (struct claim){executor, account, first_of(&executor->line.suspended)};
+            return (struct pick){executor, account, first_of(&executor->line.suspended)};
         wants &= tp_view_lets_pass(executor);
     }
 }
 
-struct claim tp_next_claim(struct pool *pool, unsigned wants) {
+struct pick tp_next_pick(struct pool *pool, unsigned wants) {
     tpool_t *root = &pool->root;
     tp_view_review(root);
     if (root->view.load == 0) {
-        unsigned own = wants & root->share.own.wants & WANTS_RETURN;
-        if (wants & WANTS_START && (!own || root->claim.returns_in_a_row >= RETURNS_PER_FRESH_START)) {
+        unsigned own = wants & root->accounts.own.wants & WANTS_RETURN;
+        if (wants & WANTS_START && (!own || root->pick.returns_in_a_row >= RETURNS_PER_FRESH_START)) {
             if (tp_survey(pool))
                 own |= WANTS_START;
             else if (own)
-                root->claim.returns_in_a_row = 0;
+                root->pick.returns_in_a_row = 0;
         }
-        return own ? claim_of(root, own) : (struct claim){0};
+        return own ? pick_of(root, own) : (struct pick){0};
     }
     /* What was last seen of work that takes no lock may be out of date either way. */
-    struct claim claim = descend(root, wants);
-    bool unsure = claim.executor == root && !claim.returner && queue_length(&root->queue) == 0;
-    if (!(wants & WANTS_START) || (claim.executor && !unsure)) return claim;
-    if (!claim.executor) tp_return_stashes(pool, STASHES_THAT_COULD_START);
+    struct pick pick = descend(root, wants);
+    bool unsure = pick.executor == root && !pick.returner && queue_length(&root->queue) == 0;
+    if (!(wants & WANTS_START) || (pick.executor && !unsure)) return pick;
+    if (!pick.executor) tp_return_stashes(pool, STASHES_THAT_COULD_START);
     tp_survey(pool);
     return descend(root, wants);
 }
 
-struct claim tp_next_claim_below(tpool_t *view) {
+struct pick tp_next_pick_below(tpool_t *view) {
     return descend(view, tp_view_lets_pass(view));
 }
 
-void tp_claim_granted(struct claim claim) {
-    tpool_t *executor = claim.executor;
-    bool own = claim.account == &executor->share.own;
-    int *returns = &executor->claim.returns_in_a_row;
-    if (own) *returns = claim.returner ? TP_MIN(*returns + 1, RETURNS_PER_FRESH_START) : 0;
-    if (executor->pool->root.view.load > 0) tp_share_served(own ? executor : executor->parent, claim.account);
+void tp_pick_granted(struct pick pick) {
+    tpool_t *executor = pick.executor;
+    bool own = pick.account == &executor->accounts.own;
+    int *returns = &executor->pick.returns_in_a_row;
+    if (own) *returns = pick.returner ? TP_MIN(*returns + 1, RETURNS_PER_FRESH_START) : 0;
+    if (executor->pool->root.view.load > 0) tp_account_served(own ? executor : executor->parent, pick.account);
 }
 
 void tp_start_fresh_next(tpool_t *executor) {
-    if (list_empty(&executor->line.returners)) executor->claim.returns_in_a_row = RETURNS_PER_FRESH_START;
+    if (list_empty(&executor->line.returners)) executor->pick.returns_in_a_row = RETURNS_PER_FRESH_START;
 }
 
 /* ---- A view's fresh work ---- */
@@ -164,10 +164,10 @@ static bool take_fork_of(tpool_t *view, struct worker *worker, struct work *work
     return stolen;
 }
 
-bool tp_claim_take(tpool_t *view, struct worker *worker, struct work *work) {
-    view->claim.forks_next = !view->claim.forks_next;
+bool tp_pick_take(tpool_t *view, struct worker *worker, struct work *work) {
+    view->pick.forks_next = !view->pick.forks_next;
     work->kind = WORK_ENTRY;
-    bool found = (view->claim.forks_next && take_fork_of(view, worker, work)) ||
+    bool found = (view->pick.forks_next && take_fork_of(view, worker, work)) ||
                  (!list_linked(&view->view.held_back) && tp_queue_pop(&view->queue, &work->entry)) ||
                  take_fork_of(view, worker, work);
     if (!found) {

@@ -2,11 +2,11 @@
 
 enum { OUTRANKED_SHARE = 40 }; /* the lower priorities get one part in so many */
 
-#define OWED_BEFORE_TURN_NS (SLICE_NS / 4)
+#define OWED_BEFORE_SERVING_NS (SLICE_NS / 4)
 #define MOST_OVERPAID_NS (250 * TP_MILLISECOND) /* so that one long task is not the last for minutes */
 
 #define each_rank(rank, parent)                                                                                        \
-    for (struct rank * (rank) = rank_at((parent)->share.ranks.next); &(rank)->link != &(parent)->share.ranks;          \
+    for (struct rank * (rank) = rank_at((parent)->accounts.ranks.next); &(rank)->link != &(parent)->accounts.ranks;    \
          (rank) = rank_at((rank)->link.next))
 
 static struct rank *rank_at(const struct link *link) { return container_of(link, struct rank, link); }
@@ -34,20 +34,20 @@ static struct rank *find_rank(tpool_t *parent, int priority) {
         if (rank->priority == priority) return rank;
         if (rank->priority < priority) return add_rank(malloc(sizeof *rank), priority, &rank->link);
     }
-    return add_rank(malloc(sizeof(struct rank)), priority, &parent->share.ranks);
+    return add_rank(malloc(sizeof(struct rank)), priority, &parent->accounts.ranks);
 }
 
-bool tp_share_open(tpool_t *executor, int priority, int weight) {
-    struct executor_share *share = &executor->share;
-    list_init(&share->ranks);
-    open_account(&share->own, add_rank(&share->own_rank, 0, &share->ranks), 1);
+bool tp_account_open(tpool_t *executor, int priority, int weight) {
+    struct executor_accounts *accounts = &executor->accounts;
+    list_init(&accounts->ranks);
+    open_account(&accounts->own, add_rank(&accounts->own_rank, 0, &accounts->ranks), 1);
     struct rank *rank = is_view(executor) ? find_rank(executor->parent, priority) : NULL;
-    if (rank) open_account(&share->with_parent, rank, weight);
+    if (rank) open_account(&accounts->with_parent, rank, weight);
     return rank || !is_view(executor);
 }
 
-void tp_share_close(tpool_t *view) {
-    struct account *account = &view->share.with_parent;
+void tp_account_close(tpool_t *view) {
+    struct account *account = &view->accounts.with_parent;
     tp_assert(!is_active(account));
     if (account->twin) account->twin->twin = NULL;
     if (--account->rank->members > 0) return;
@@ -55,14 +55,14 @@ void tp_share_close(tpool_t *view) {
     free(account->rank);
 }
 
-void tp_share_pair(tpool_t *view, tpool_t *proxy) {
-    view->share.with_parent.twin = &proxy->share.with_parent;
-    proxy->share.with_parent.twin = &view->share.with_parent;
+void tp_account_pair(tpool_t *view, tpool_t *proxy) {
+    view->accounts.with_parent.twin = &proxy->accounts.with_parent;
+    proxy->accounts.with_parent.twin = &view->accounts.with_parent;
 }
 
 /* ---- Time ---- */
 
-/* The priorities that wait below one that runs share a little of its time, which each spends in turns of its own. */
+/* The priorities that wait below one that runs share a little of its time, which each spends when it is served. */
 static void advance_outranked(tpool_t *parent, int64_t ns) {
     int above = 0, outranked = 0;
     each_rank (rank, parent) {
@@ -80,16 +80,16 @@ static void advance_outranked(tpool_t *parent, int64_t ns) {
 
 /* Call before anything under parent changes. */
 static void advance_clocks(tpool_t *parent) {
-    struct executor_share *share = &parent->share;
+    struct executor_accounts *accounts = &parent->accounts;
     int64_t now = tp_locked_now(parent->pool);
-    int64_t ns = now - share->advanced_at;
-    share->advanced_at = now;
-    if (share->active == 0 || ns == 0) return;
+    int64_t ns = now - accounts->advanced_at;
+    accounts->advanced_at = now;
+    if (accounts->active == 0 || ns == 0) return;
     each_rank (rank, parent) {
-        share->busy_ns += ns * rank->running;
+        accounts->busy_ns += ns * rank->running;
         if (rank->active > 1 && is_ready(rank)) rank->clock += ns;
     }
-    if (share->ranks.next != share->ranks.prev) advance_outranked(parent, ns);
+    if (accounts->ranks.next != accounts->ranks.prev) advance_outranked(parent, ns);
 }
 
 static void charge_one(struct account *account) {
@@ -104,26 +104,26 @@ static void charge(struct account *account) {
     if (account->twin) charge_one(account->twin);
 }
 
-int64_t tp_share_busy_ns(tpool_t *view) {
+int64_t tp_account_busy_ns(tpool_t *view) {
     advance_clocks(view);
-    return view->share.busy_ns;
+    return view->accounts.busy_ns;
 }
 
 /* ---- Changes ---- */
 
 static void tally(tpool_t *parent, const struct account *account, int sign) {
-    struct executor_share *share = &parent->share;
-    struct pool_share *pool = &parent->pool->share;
-    pool->crowded -= share->active > 1;
-    pool->contested -= share->active > 1 && share->ready > 0;
+    struct executor_accounts *accounts = &parent->accounts;
+    struct pool_accounts *pool = &parent->pool->accounts;
+    pool->crowded -= accounts->active > 1;
+    pool->contested -= accounts->active > 1 && accounts->ready > 0;
     account->rank->active += sign * is_active(account);
     account->rank->running += sign * account->running;
-    share->active += sign * is_active(account);
-    share->ready += sign * (account->wants != 0);
-    share->starting += sign * ((account->wants & WANTS_START) != 0);
-    share->returning += sign * ((account->wants & WANTS_RETURN) != 0);
-    pool->crowded += share->active > 1;
-    pool->contested += share->active > 1 && share->ready > 0;
+    accounts->active += sign * is_active(account);
+    accounts->ready += sign * (account->wants != 0);
+    accounts->starting += sign * ((account->wants & WANTS_START) != 0);
+    accounts->returning += sign * ((account->wants & WANTS_RETURN) != 0);
+    pool->crowded += accounts->active > 1;
+    pool->contested += accounts->active > 1 && accounts->ready > 0;
 }
 
 static void change(tpool_t *parent, struct account *account, unsigned wants, int more_running) {
@@ -140,38 +140,39 @@ static void change(tpool_t *parent, struct account *account, unsigned wants, int
 
 /* A pool that runs only its own tasks has nothing to share out, and reads no clock. */
 static void change_own(tpool_t *executor, int more_running) {
-    struct executor_share *share = &executor->share;
-    struct account *own = &share->own;
-    if (is_view(executor) || share->active > is_active(own)) {
+    struct executor_accounts *accounts = &executor->accounts;
+    struct account *own = &accounts->own;
+    if (is_view(executor) || accounts->active > is_active(own)) {
         change(executor, own, own->wants, more_running);
         return;
     }
-    share->own_rank.running = own->running += more_running;
-    share->own_rank.active = share->active = is_active(own);
+    accounts->own_rank.running = own->running += more_running;
+    accounts->own_rank.active = accounts->active = is_active(own);
 }
 
-void tp_share_want(tpool_t *parent, struct account *account, unsigned wants) {
+void tp_account_want(tpool_t *parent, struct account *account, unsigned wants) {
     if (wants != account->wants) change(parent, account, wants, 0);
 }
 
-unsigned tp_share_wants(const tpool_t *parent) {
-    return (parent->share.starting ? WANTS_START : 0) | (parent->share.returning ? WANTS_RETURN : 0);
+unsigned tp_account_wants(const tpool_t *parent) {
+    return (parent->accounts.starting ? WANTS_START : 0) | (parent->accounts.returning ? WANTS_RETURN : 0);
 }
 
 static void add_running(tpool_t *executor, int more) {
     if (executor) change_own(executor, more);
-    each_view (level, executor) change(level->parent, &level->share.with_parent, level->share.with_parent.wants, more);
+    each_view (level, executor)
+        change(level->parent, &level->accounts.with_parent, level->accounts.with_parent.wants, more);
 }
 
-void tp_share_follow(struct worker *worker) {
+void tp_account_follow(struct worker *worker) {
     tpool_t *payer = !worker->permit ? NULL : home_of(worker);
-    if (payer == worker->share.charged) return;
+    if (payer == worker->accounts.charged) return;
     add_running(payer, 1);
-    add_running(worker->share.charged, -1);
-    worker->share.charged = payer;
+    add_running(worker->accounts.charged, -1);
+    worker->accounts.charged = payer;
 }
 
-/* ---- Turns ---- */
+/* ---- Who is next ---- */
 
 /* The first in line that is within the round. If none is, the one furthest behind, which will begin the next. */
 static struct account *next_of_rank(struct rank *rank, unsigned wants) {
@@ -186,12 +187,12 @@ static struct account *next_of_rank(struct rank *rank, unsigned wants) {
     return behind;
 }
 
-struct account *tp_share_next(tpool_t *parent, unsigned wants) {
-    if (!(tp_share_wants(parent) & wants)) return NULL;
+struct account *tp_account_next(tpool_t *parent, unsigned wants) {
+    if (!(tp_account_wants(parent) & wants)) return NULL;
     advance_clocks(parent);
     struct account *first = NULL, *outranked = NULL;
     each_rank (rank, parent) {
-        if (first && rank->owed_ns < OWED_BEFORE_TURN_NS) continue;
+        if (first && rank->owed_ns < OWED_BEFORE_SERVING_NS) continue;
         struct account *next = next_of_rank(rank, wants);
         if (next && first && !outranked) outranked = next;
         if (!first) first = next;
@@ -199,10 +200,10 @@ struct account *tp_share_next(tpool_t *parent, unsigned wants) {
     return outranked ? outranked : first;
 }
 
-void tp_share_served(tpool_t *parent, struct account *account) {
-    for (; parent; account = &parent->share.with_parent, parent = parent->parent) {
+void tp_account_served(tpool_t *parent, struct account *account) {
+    for (; parent; account = &parent->accounts.with_parent, parent = parent->parent) {
         struct rank *rank = account->rank;
-        rank->spends = rank->owed_ns >= OWED_BEFORE_TURN_NS;
+        rank->spends = rank->owed_ns >= OWED_BEFORE_SERVING_NS;
         if (!rank->spends) rank->owed_ns = 0;
         if (account->used >= rank->horizon) {
             rank->base = account->used;
@@ -214,9 +215,9 @@ void tp_share_served(tpool_t *parent, struct account *account) {
     }
 }
 
-bool tp_share_has_rival(const tpool_t *executor) {
-    for (const struct account *account = &executor->share.own; executor;
-         account = &executor->share.with_parent, executor = executor->parent)
-        if (executor->share.ready > (account->wants != 0)) return true;
+bool tp_account_has_rival(const tpool_t *executor) {
+    for (const struct account *account = &executor->accounts.own; executor;
+         account = &executor->accounts.with_parent, executor = executor->parent)
+        if (executor->accounts.ready > (account->wants != 0)) return true;
     return false;
 }

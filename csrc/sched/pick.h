@@ -1,31 +1,31 @@
 /* Which executor's work gets the next permit, and what kind of work. It needs the pool lock. Queues and
  * returners tell the views what they want. Deques and forks take no lock, so they are looked for here. */
-#ifndef TP_CLAIM_H
-#define TP_CLAIM_H
+#ifndef TP_PICK_H
+#define TP_PICK_H
 
-#include "share.h"
+#include "account.h"
 
-struct claim {
+struct pick {
     tpool_t *executor; /* NULL if nothing wants a permit */
     struct account *account;
     struct worker *returner; /* if NULL, fresh work is next */
 };
 
-struct executor_claim {
+struct executor_pick {
     int returns_in_a_row;
     bool forks_next; /* a view's forks and its queue alternate */
 };
 
-/* wants is a set of them. Nothing changes until the claim is granted. */
-struct claim tp_next_claim(struct pool *pool, unsigned wants);
-struct claim tp_next_claim_below(tpool_t *view);
-void tp_claim_granted(struct claim claim);
+/* wants is a set of them. Nothing changes until the pick is granted. */
+struct pick tp_next_pick(struct pool *pool, unsigned wants);
+struct pick tp_next_pick_below(tpool_t *view);
+void tp_pick_granted(struct pick pick);
 
 /* Puts the executor's queued work, if there is any, ahead of its returners for once. */
 void tp_start_fresh_next(tpool_t *executor);
 
 /* Gives a holder a piece of the view's fresh work, with its slots; false if that has gone. */
-bool tp_claim_take(tpool_t *view, struct worker *worker, struct work *work);
+bool tp_pick_take(tpool_t *view, struct worker *worker, struct work *work);
 
 /* Puts stashes back in their queues; those that lie behind a long task in any case. */
 enum stashes { STUCK_STASHES, STASHES_THAT_COULD_START, ALL_STASHES };
