@@ -176,7 +176,6 @@ func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	if isUnpinnedGoMemory(arg) {
 		return errors.New("tpool: arg points to Go memory, which C may not keep; use C memory, or a cgo call inside Do")
 	}
-	e.threads.sleeping.shareWithC()
 	result := e.cSubmitNative(fn, arg)
 	if result == syscall.EAGAIN {
 		return e.whenRoom(context.Background(), request{native: fn, task: handle(uintptr(arg))})
@@ -277,10 +276,7 @@ func (e *executor) Current() bool { return e.cCurrent() }
 
 // Native returns the tpool_t pointer, through which C code can use this executor. It is valid while the
 // executor is reachable from Go; C code that needs it longer calls tpool_retain.
-func (e *executor) Native() unsafe.Pointer {
-	e.threads.sleeping.shareWithC()
-	return unsafe.Pointer(e.c)
-}
+func (e *executor) Native() unsafe.Pointer { return unsafe.Pointer(e.c) }
 
 // coreOf checks the arguments that the generic entry points share.
 func coreOf(ctx context.Context, ex Executor, hasFunc bool, funcName string) (*executor, error) {

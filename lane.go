@@ -4,7 +4,6 @@ package tpool
 
 import (
 	"errors"
-	"math"
 	"runtime"
 	"syscall"
 
@@ -34,8 +33,7 @@ func (c *LaneConfig) resolve() (*Config, *threads, error) {
 		return nil, nil, errors.New("tpool: Sleep and Wake must be set together")
 	}
 	t := newThreads(config)
-	t.sleep, t.wake = c.Sleep, c.Wake
-	t.sleeping.parkUntil.Store(math.MaxInt64)
+	t.isLane, t.sleep, t.wake = true, c.Sleep, c.Wake
 	return config, t, config.check()
 }
 

@@ -61,7 +61,6 @@ func newDefault() *Pool {
 	cSizeDefault()
 	t := newThreads(&Config{AnyThread: true})
 	t.constructed, t.root.neverStops = true, true
-	t.sleeping.shareWithC()
 	var result syscall.Errno
 	if onCleanThread(func() { t.root.c, result = cDefault() }); result != 0 {
 		panic(startError(&Config{}, result))

@@ -17,12 +17,12 @@ import (
 // until the executor is closed.
 type threads struct {
 	root        *executor // so that an open executor is never collected
+	isLane      bool
 	anyThread   bool
 	onStart     func() error
 	onStop      func()
 	onPanic     func(*PanicError)
 	sleep, wake func()
-	sleeping    sleepPolicy
 
 	self        cgo.Handle
 	forgetOnce  sync.Once
@@ -45,6 +45,7 @@ type worker struct {
 	hookErr error
 	onStop  func() // while it is still to be called
 	*sleeper
+	isSparse  bool // see sleep
 	cancelled bool // the task that C has yet to hear has ended
 	locals    map[*localKey]localValue
 	opened    []*localKey
@@ -189,47 +190,27 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 // forget ends the handle that C had, once every thread has stopped.
 func (t *threads) forget() { t.forgetOnce.Do(t.self.Delete) }
 
-// A worker that has run Go code can sleep in two ways.
-//
-// On a futex, it needs one wake and anyone can give it. But it comes back without a P, and if none
-// is idle it queues for one behind every runnable goroutine, for 10 ms or more.
-//
-// Parked as a goroutine, it gets its waker's P as soon as the waker waits. But it needs two wakes
-// if the waker runs on, and a waker in C must get a P first.
-//
-// So a lane, whose callers wait, parks. A pool uses futexes until that has cost it a long wait. An
-// executor that C may submit to begins no more parks.
-type sleepPolicy struct {
-	parkUntil   atomic.Int64 // on goruntime's clock
-	sharedWithC atomic.Bool
-}
+const timerGrain = time.Millisecond // how late a Go timer may fire
 
-const (
-	longWaitForP = 2 * time.Millisecond
-	parkingSpell = time.Second
-	timerGrain   = time.Millisecond // how late a Go timer may fire
-)
-
-func (p *sleepPolicy) shareWithC() {
-	race.Hide()
-	defer race.Unhide()
-	if !p.sharedWithC.Load() {
-		p.sharedWithC.Store(true)
-	}
-}
-
-// sleep waits while the worker's latch is closed, or less.
+// sleep waits while the worker's latch is closed, or less. It has two ways.
+//
+// On a futex, the worker needs one wake. It then takes an idle P, or queues for one behind the runnable
+// goroutines. If those are its callers, that is just right: they all submit first, and it serves them in one go.
+//
+// Behind goroutines that compute, though, it would wait for 10 ms or more. So for a while after that has
+// happened it parks as a goroutine, which gets its waker's P as soon as the waker waits. So does a lane in a
+// quiet process: its lone caller is about to wait, and then the lane takes over a CPU that is awake.
 func (w *worker) sleep(latch *uint32, timeout time.Duration) {
 	race.Hide()
 	defer race.Unhide()
-	p := &w.threads.sleeping
-	parkUntil := time.Duration(p.parkUntil.Load())
-	if timeout <= timerGrain || goruntime.Now() >= parkUntil || p.sharedWithC.Load() {
-		if goruntime.SleepWithoutP(latch, latchOnFutex, timeout) > longWaitForP {
-			p.parkUntil.Store(int64(max(parkUntil, goruntime.Now()+parkingSpell)))
+	var quiet time.Duration
+	if timeout <= timerGrain || !w.isSparse && !goruntime.PsAreScarce() {
+		quiet = goruntime.SleepWithoutP(latch, latchOnFutex, timeout)
+	} else if atomic.CompareAndSwapUint32(latch, latchOnFutex, latchParked) {
+		if w.park(timeout, nil, nil) != wasWoken && !atomic.CompareAndSwapUint32(latch, latchParked, latchOnFutex) {
+			<-w.woken
 		}
-	} else if atomic.CompareAndSwapUint32(latch, latchOnFutex, latchParked) && w.park(timeout, nil, nil) != wasWoken &&
-		!atomic.CompareAndSwapUint32(latch, latchParked, latchOnFutex) {
-		<-w.woken
+		quiet = goruntime.Resumed()
 	}
+	w.isSparse = w.threads.isLane && quiet > time.Millisecond
 }

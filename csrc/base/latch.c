@@ -10,13 +10,20 @@ bool tp_latch_woke_host(void) {
     return woke;
 }
 
-void tp_latch_open(struct latch *latch) {
+bool tp_latch_unbolt(struct latch *latch) {
     uint32_t state = atomic_exchange(&latch->state, TP_LATCH_OPEN);
     tp_assert(state != TP_LATCH_OPEN);
     if (state == TP_LATCH_ON_FUTEX) tp_futex_wake(&latch->state);
-    if (state != TP_LATCH_PARKED) return;
+    return state == TP_LATCH_PARKED;
+}
+
+void tp_latch_wake_host(struct latch *latch) {
     woke_host = true;
-    latch->driver->wake(latch->sleeper); /* until then it stays parked */
+    latch->driver->wake(latch->sleeper);
+}
+
+void tp_latch_open(struct latch *latch) {
+    if (tp_latch_unbolt(latch)) tp_latch_wake_host(latch);
 }
 
 static bool lie_down(struct latch *latch, uintptr_t sleeper, uint32_t how) {

@@ -17,6 +17,10 @@ struct latch {
 /* The latch may die as soon as it is open. */
 void tp_latch_open(struct latch *latch);
 
+/* The same in two steps. If the first is true, the sleeper is the host's, and stays parked until the second. */
+bool tp_latch_unbolt(struct latch *latch);
+void tp_latch_wake_host(struct latch *latch);
+
 /* Waits until the latch is open and closes it again; false if the deadline passes first. sleeper is
  * the driver's handle for the calling thread, or 0. */
 bool tp_latch_wait(struct latch *latch, uintptr_t sleeper, int64_t deadline);

@@ -68,20 +68,35 @@ void tp_host_depart(int error, bool can_return) {
 
 /* ---- Submitting ---- */
 
+/* With the driver in place, a submit wakes a worker that has parked in the host by itself. */
+static const tp_driver_t *swap_driver(const tp_driver_t *driver) {
+    const tp_driver_t *own = tp_driver;
+    tp_driver = driver;
+    return own;
+}
+
+static int submit_for_host(tpool_t *executor, tpool_group_t *group, tpool_task_t task, bool will_wait) {
+    const tp_driver_t *own = swap_driver(executor->pool->host);
+    int result = will_wait ? tp_try_submit(executor, group, &task) : tp_submit_or_refuse(executor, group, &task);
+    tp_driver = own;
+    return result;
+}
+
 int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task, bool will_wait) {
-    const tpool_task_t hosts = host_task(task);
-    return will_wait ? tp_try_submit(executor, group, &hosts) : tp_submit_or_refuse(executor, group, &hosts);
+    return submit_for_host(executor, group, host_task(task), will_wait);
 }
 
 int tp_host_submit_native(tpool_t *executor, tpool_fn fn, void *arg) {
-    return tp_try_submit(executor, NULL, &(tpool_task_t){fn, arg, NULL});
+    return submit_for_host(executor, NULL, (tpool_task_t){fn, arg, NULL}, true);
 }
 
 bool tp_host_is_refused(const tpool_t *executor) { return tp_refuses(executor, inside_worker(executor)); }
 
 tp_step_t tp_host_submit_batch(tpool_t *executor, const uintptr_t *tasks, size_t n) {
     size_t accepted;
+    const tp_driver_t *own = swap_driver(executor->pool->host);
     int result = tp_try_submit_handles(executor, tasks, n, &accepted);
+    tp_driver = own;
     return (tp_step_t){TP_DONE, result, accepted};
 }
 

@@ -149,10 +149,13 @@ bool tp_park(struct worker *worker, struct entry *turn) {
     }
     tp_hand_over_unlock(worker); /* the final scan; if it finds work, it may wake this very worker */
 
+    int64_t slept_at = is_lane(pool) ? tp_now() : INT64_MAX;
     sleep_idle(worker, dozing);
+    tp_sleeper_wakes(worker, false);
     if (!worker->permit) return false;
     if (load_relaxed(&worker->inbox.has_broadcast)) tp_trace(worker, TRACE_RESUME);
     tp_doze_note_wake(worker);
+    worker->block.slept_ns = worker->doze.woke_at - slept_at;
     tp_thread_follow_permit(worker);
     return true;
 }

@@ -7,6 +7,7 @@
 /* Own. */
 struct worker_block {
     int cpu;                         /* where it last went to sleep */
+    int64_t slept_ns;                /* for how long it was last idle, if it is a lane's */
     bool suspended;                  /* it gave up its permit for the wait that it is in */
     _Atomic uint64_t returns;        /* from sections and waits */
     _Atomic(const char *) waits_for; /* for the dump */

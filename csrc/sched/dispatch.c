@@ -22,6 +22,7 @@ static struct worker *find_sleeper(struct pool *pool, int cpu, int enough) {
 
 static void rouse(struct worker *sleeper) {
     tp_sleeper_remove(sleeper);
+    tp_sleeper_wakes(sleeper, true);
     tp_permit_take(sleeper, IDLE);
     tp_wake_at_unlock(sleeper);
 }

@@ -30,6 +30,11 @@ void tp_sleeper_remove(struct worker *worker) {
     if (load_relaxed(&worker->pool->doze.dozer) == worker) tp_doze_end(worker->pool);
 }
 
+void tp_sleeper_wakes(struct worker *worker, bool wakes) {
+    if (worker->idle.waking != wakes) atomic_fetch_add(&worker->pool->idle.waking, wakes ? 1 : -1);
+    worker->idle.waking = wakes;
+}
+
 struct worker *tp_sleeper_for(struct pool *pool, int vacated_cpu) {
     struct link *sleepers = &pool->idle.sleepers;
     if (list_empty(sleepers)) return NULL;

@@ -7,6 +7,7 @@
 /* Under the pool lock unless noted. */
 struct pool_idle {
     alignas(TP_LINE) _Atomic int searchers; /* no lock: workers that hold a permit and will look everywhere */
+    _Atomic int waking;                     /* likewise: sleepers that have been given a permit and do not run yet */
 
     alignas(TP_LINE) _Atomic bool awaited; /* also read without the lock: someone waits for the pool to run dry */
     struct notices waiters;
@@ -16,6 +17,7 @@ struct pool_idle {
 };
 
 struct worker_idle {
+    bool waking;       /* own */
     bool searching;    /* own: counted in searchers */
     struct link place; /* pool lock: in sleepers, while its state is IDLE */
 };
@@ -32,6 +34,9 @@ bool tp_search_end(struct worker *worker);
 /* The rest need the pool lock. A sleeper is an idle worker; a dozer is woken last. */
 void tp_sleeper_add(struct worker *worker, bool dozes);
 void tp_sleeper_remove(struct worker *worker);
+
+/* Counts a sleeper in as it is given a permit, and out once its thread runs; the second without the lock. */
+void tp_sleeper_wakes(struct worker *worker, bool wakes);
 
 /* The latest sleeper, whose cache is warmest and which leaves the others to retire; NULL if there is
  * none. But Linux tends to wake a thread where it slept. So rather one from the CPU that the caller

@@ -8,6 +8,9 @@ enum {
     MAX_RELAXES_PER_LOOK = 32,
 };
 
+/* A lane that was called after so long will not be called again at once, or it will sleep less next time. */
+#define LONG_SLEEP_NS TP_MILLISECOND
+
 static bool must_yield(const struct worker *worker) { return load_relaxed(&worker->pool->dispatch.yield_wanted); }
 
 /* Whether the worker has reason to look further than where its last task came from. */
@@ -156,6 +159,7 @@ static bool from_spinning(struct worker *worker, struct work *work) {
     tp_search_begin(worker);
     tp_count_unbusy(worker);
     if (atomic_load(&pool->idle.awaited)) tp_dispatch(pool); /* rather than after the spin */
+    if (worker->block.slept_ns > LONG_SLEEP_NS) return false;
     if (!has_cpu_to_spare(worker)) {
         tp_doze_note_crowded(worker);
         return false;

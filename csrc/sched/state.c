@@ -40,10 +40,25 @@ struct notices *tp_due(struct pool *pool) {
 
 void tp_fire_at_unlock(struct pool *pool, tpool_notice_t *notice) { notices_append(tp_due(pool), notice); }
 
-static void open_latch(void *latch) { tp_latch_open(latch); }
+static void wake_host(struct chore *chore) {
+    tp_latch_wake_host(&container_of(chore, struct worker_state, waker)->latch);
+}
+
+/* A thread that is not the host's may have to wait long to get in there, so the helper does that for it. */
+static void wake_worker(void *arg) {
+    struct worker *worker = arg;
+    if (!tp_latch_unbolt(&worker->state.latch)) return;
+    if (tp_driver) {
+        tp_latch_wake_host(&worker->state.latch);
+        return;
+    }
+    worker->state.waker.run = wake_host;
+    list_init(&worker->state.waker.link);
+    tp_helper_schedule(worker->pool->thread.helper, &worker->state.waker, 0);
+}
 
 void tp_wake_at_unlock(struct worker *worker) {
-    worker->state.wake = (tpool_notice_t){.fn = open_latch, .arg = &worker->state.latch};
+    worker->state.wake = (tpool_notice_t){.fn = wake_worker, .arg = worker};
     tp_fire_at_unlock(worker->pool, &worker->state.wake);
 }
 

@@ -3,6 +3,7 @@
 #define TP_STATE_H
 
 #include "../base/generation.h"
+#include "../base/helper.h"
 #include "../base/latch.h"
 #include "../base/list.h"
 #include "../base/lock.h"
@@ -38,6 +39,7 @@ struct worker_state {
     enum state now;        /* pool lock */
     _Atomic int64_t since; /* about when the present task or state began */
     tpool_notice_t wake;   /* opens the latch */
+    struct chore waker;    /* for the second step of that */
     struct latch latch;    /* opened once for each time that the worker is taken off a list */
 };
 

@@ -98,10 +98,13 @@ static void sleep_once(struct tp_wait *wait, struct spin *spin) {
     get_up(wait, woken);
 }
 
-/* The waiter's permit may be just what a returner lacks. */
+/* A spinning waiter keeps its permit from a returner, and one of the host's CPUs from a worker that is waking. */
 static bool may_spin(struct tp_wait *wait) {
-    return wait->kind->is_near && (wait->worker || wait->record) && wait->executor->pool->cpus > 1 &&
-           !(wait->worker && load_relaxed(&wait->worker->pool->dispatch.yield_wanted)) && wait->kind->is_near(wait);
+    if (!wait->kind->is_near || !(wait->worker || wait->record) || wait->executor->pool->cpus == 1) return false;
+    if (wait->worker ? load_relaxed(&wait->worker->pool->dispatch.yield_wanted)
+                     : wait->sleeper && load_relaxed(&wait->executor->pool->idle.waking) > 0)
+        return false;
+    return wait->kind->is_near(wait);
 }
 
 /* Begins the job that the waiter has been told to lend its slot to. */

@@ -1,6 +1,9 @@
 package goruntime
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Arrive prepares a thread that will stay in Go. The runtime gives it the record of a C thread that
 // has ended, with that thread's pprof labels, and perhaps with a preemption signal marked as pending:
@@ -14,8 +17,29 @@ func Arrive() {
 
 // SleepWithoutP is tp_futex_wait for a worker. One that slept in C would keep its P until sysmon took it
 // back, up to 10 ms later, while the worker that it has just woken waits for a P.
-// It returns how long it waited to get one again.
-func SleepWithoutP(word *uint32, expected uint32, timeout time.Duration) time.Duration {
+// It returns what Resumed does.
+func SleepWithoutP(word *uint32, expected uint32, timeout time.Duration) (quiet time.Duration) {
 	woke := sleep(word, expected, timeout)
-	return Now() - woke
+	quiet = Resumed()
+	// Waiting behind other workers is no sign of scarcity, as they soon pass their Ps on.
+	if waited := min(Now()-woke, quiet); waited > longWaitForP {
+		scarceUntil.Store(int64(Now() + min(spellPerWait*waited, time.Second)))
+	}
+	return quiet
 }
+
+const (
+	longWaitForP = time.Millisecond
+	spellPerWait = 50 // so that finding out again takes a small part of the time
+)
+
+var lastResumed, scarceUntil atomic.Int64
+
+// Resumed notes that a worker has a P again after a sleep, and returns how long ago the last one did.
+func Resumed() time.Duration {
+	now := Now()
+	return now - time.Duration(lastResumed.Swap(int64(now)))
+}
+
+// PsAreScarce reports whether a worker has lately had to wait long for a P.
+func PsAreScarce() bool { return Now() < time.Duration(scarceUntil.Load()) }
