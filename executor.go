@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -67,6 +68,7 @@ type Executor interface {
 // executor implements Executor for all three kinds.
 type executor struct {
 	c       cExecutor // released when this is collected
+	sequel  cSequel
 	parent  *executor // of a view
 	threads *threads
 
@@ -107,24 +109,34 @@ func (e *executor) submitPlain(ctx context.Context, fn func(), wait bool) error 
 	if fn == nil {
 		return errNil("fn")
 	}
-	h := tasks.Put(e.plainTask(fn))
-	err := e.submit(ctx, nil, h, wait)
+	h := e.putPlain(fn)
+	if e.submitInSequel(h) {
+		return nil
+	}
+	result := e.cSubmit(nil, h, wait)
+	if result == 0 {
+		return nil
+	}
+	err := e.afterRefusal(ctx, request{task: h}, result, wait)
 	if err != nil {
-		tasks.Take(h)
+		takePlain(h)
 	}
 	return err
 }
 
-// submit submits a task, as a job of group unless that is nil.
+// submit submits a task as a job of group.
 func (e *executor) submit(ctx context.Context, group cGroup, h handle, wait bool) error {
-	result := e.cSubmit(group, h, wait)
-	if wait && (result == syscall.EAGAIN || result == syscall.EBUSY) {
-		return e.whenRoom(ctx, request{group: group, task: h})
+	if result := e.cSubmit(group, h, wait); result != 0 {
+		return e.afterRefusal(ctx, request{group: group, task: h}, result, wait)
 	}
-	return errorOf(result)
+	return nil
 }
 
-func (e *executor) whenRoom(ctx context.Context, r request) error {
+// afterRefusal waits to submit r's task, if it was refused only for now.
+func (e *executor) afterRefusal(ctx context.Context, r request, result syscall.Errno, wait bool) error {
+	if !wait || result != syscall.EAGAIN && result != syscall.EBUSY {
+		return errorOf(result)
+	}
 	r.target, r.hasDeadline = targetRoom, hasDeadline(ctx)
 	return e.await(ctx, r)
 }
@@ -140,27 +152,25 @@ func (e *executor) GoBatch(fns []func()) (accepted int, err error) {
 	buffer := handleBuffers.Get().(*[batchHandles]handle)
 	defer handleBuffers.Put(buffer)
 	for err == nil && accepted < len(fns) {
-		handles := buffer[:0]
-		for _, fn := range fns[accepted:min(accepted+batchHandles, len(fns))] {
-			if fn == nil {
-				break
-			}
-			handles = append(handles, tasks.Put(e.plainTask(fn)))
-		}
-		if len(handles) == 0 {
+		part := fns[accepted:min(accepted+batchHandles, len(fns))]
+		if end := slices.IndexFunc(part, func(fn func()) bool { return fn == nil }); end == 0 {
 			return accepted, errNil(fmt.Sprintf("fns[%d]", accepted))
+		} else if end > 0 {
+			part = part[:end]
 		}
+		handles := buffer[:len(part)]
+		e.putAllPlain(part, handles)
 		for err == nil && len(handles) > 0 {
 			n, result := e.cSubmitBatch(handles)
-			if err = errorOf(result); result == syscall.EAGAIN {
-				if err = e.whenRoom(context.Background(), request{task: handles[n]}); err == nil {
+			if result != 0 {
+				if err = e.afterRefusal(context.Background(), request{task: handles[n]}, result, true); err == nil {
 					n++
 				}
 			}
 			accepted, handles = accepted+n, handles[n:]
 		}
 		for _, refused := range handles {
-			tasks.Take(refused)
+			takePlain(refused)
 		}
 	}
 	return accepted, err
@@ -176,11 +186,7 @@ func (e *executor) GoNative(fn, arg unsafe.Pointer) error {
 	if isUnpinnedGoMemory(arg) {
 		return errors.New("tpool: arg points to Go memory, which C may not keep; use C memory, or a cgo call inside Do")
 	}
-	result := e.cSubmitNative(fn, arg)
-	if result == syscall.EAGAIN {
-		return e.whenRoom(context.Background(), request{native: fn, task: handle(uintptr(arg))})
-	}
-	return errorOf(result)
+	return e.afterRefusal(context.Background(), request{native: fn, task: handle(uintptr(arg))}, e.cSubmitNative(fn, arg), true)
 }
 
 // A call is the task of a Do. Each waiter has one, with a handle, for life.

@@ -61,10 +61,12 @@ func newDefault() *Pool {
 	cSizeDefault()
 	t := newThreads(&Config{AnyThread: true})
 	t.constructed, t.root.neverStops = true, true
+	var c cExecutor
 	var result syscall.Errno
-	if onCleanThread(func() { t.root.c, result = cDefault() }); result != 0 {
+	if onCleanThread(func() { c, result = cDefault() }); result != 0 {
 		panic(startError(&Config{}, result))
 	}
+	t.root.adopt(c)
 	return &Pool{limiter{t.root}}
 }
 
@@ -86,7 +88,7 @@ func newExecutor(parent *executor, t *threads) *executor {
 
 // own ties the C executor to e. unhook ends what else refers to e's context.
 func (e *executor) own(c cExecutor, unhook func() bool) {
-	e.c = c
+	e.adopt(c)
 	merged := e.merged
 	runtime.AddCleanup(e, func(c cExecutor) {
 		unhook()

@@ -19,6 +19,23 @@ extern const tp_driver_t tpool_go_driver;
 int tpool_go_crossings(int change);
 int tpool_go_call_on_new_thread(uintptr_t fn);
 void tpool_go_check(void *holder);
+
+// cgo checks each pointer that it passes, at a tenth of the cost of a call. So the frequent calls take C's as integers.
+static inline int submit(uintptr_t executor, uintptr_t group, uintptr_t task, bool will_wait) {
+	return tp_host_submit((tpool_t *)executor, (tpool_group_t *)group, task, will_wait);
+}
+static inline tp_step_t next_step(bool was_cancelled, uintptr_t streak) {
+	return tp_host_next(was_cancelled, (tp_streak_t *)streak);
+}
+static inline tp_step_t begin_wait(uintptr_t wait, uintptr_t executor, uintptr_t group, tp_host_request_t request) {
+	return tp_host_wait((tp_host_wait_t *)wait, (tpool_t *)executor, (tpool_group_t *)group, request);
+}
+static inline tp_step_t resume_wait(uintptr_t wait, unsigned news) {
+	return tp_host_wait_on((tp_host_wait_t *)wait, news);
+}
+static inline enum tp_fork fork_in(uintptr_t executor, uintptr_t task) {
+	return tp_host_fork((tpool_t *)executor, task);
+}
 */
 import "C"
 
@@ -49,6 +66,7 @@ type (
 	target    = C.enum_tp_target
 	step      = C.tp_step_t
 	cWait     struct{ c *C.tp_host_wait_t }
+	cSequel   = C.tp_host_sequel_t
 	cStreak   struct{ c *C.tp_streak_t }
 	cLoop     struct{ c *C.tp_loop_t }
 	cRunner   struct{ c C.tp_host_claim_t }
@@ -128,6 +146,8 @@ func crossed[T any](e *executor, result T) T {
 
 func (e *executor) crossed(result C.int) syscall.Errno { return syscall.Errno(crossed(e, result)) }
 
+func address(inC unsafe.Pointer) C.uintptr_t { return C.uintptr_t(uintptr(inC)) }
+
 // errnoIf returns the errno of a constructor that failed.
 func errnoIf(failed bool, err error) (errno syscall.Errno) {
 	if failed {
@@ -154,9 +174,7 @@ func tpoolGoRun(h C.uintptr_t) {
 }
 
 //export tpoolGoCancel
-func tpoolGoCancel(h C.uintptr_t) {
-	shown(func() { tasks.Get(handle(h)).finish(handle(h), errNotStarted) })
-}
+func tpoolGoCancel(h C.uintptr_t) { shown(func() { cancelTask(handle(h)) }) }
 
 //export tpoolGoWakeEventLoop
 func tpoolGoWakeEventLoop(pool C.uintptr_t) {
@@ -322,7 +340,7 @@ func (s cStreak) free() { C.free(unsafe.Pointer(s.c)) }
 
 func (s cStreak) step(cancelled bool) step {
 	beginCrossing()
-	return crossed(nil, C.tp_host_next(C.bool(cancelled), s.c))
+	return crossed(nil, C.next_step(C.bool(cancelled), address(unsafe.Pointer(s.c))))
 }
 
 // next starts the next task that C has offered, in the steps of csrc/host/streak.h; or returns 0.
@@ -366,7 +384,26 @@ func (e *executor) cCurrent() bool { beginCrossing(); return bool(crossed(e, C.t
 
 func (e *executor) cSubmit(group cGroup, h handle, willWait bool) syscall.Errno {
 	beginCrossing()
-	return e.crossed(C.tp_host_submit(e.c, group, C.uintptr_t(h), C.bool(willWait)))
+	return e.crossed(C.submit(address(unsafe.Pointer(e.c)), address(unsafe.Pointer(group)), C.uintptr_t(h), C.bool(willWait)))
+}
+
+func (e *executor) adopt(c cExecutor) { e.c, e.sequel = c, C.tp_host_sequel(c) }
+
+// submitInSequel submits h if C has agreed to that in advance; see csrc/base/sequel.h.
+func (e *executor) submitInSequel(h handle) bool {
+	if race.Enabled {
+		return false
+	}
+	word := (*uint64)(e.sequel.word)
+	seen := atomic.LoadUint64(word)
+	if uint32(seen) != uint32(h) || seen < C.TP_SEQUEL_LEFT || !atomic.CompareAndSwapUint64(word, seen, seen+C.TP_SEQUEL_STEP) {
+		return false
+	}
+	if atomic.LoadInt32((*int32)(e.sequel.wakeable)) != 0 && atomic.LoadInt32((*int32)(e.sequel.searchers)) == 0 {
+		C.tp_host_wake_for_work(e.c)
+	}
+	runtime.KeepAlive(e)
+	return true
 }
 
 func (e *executor) cIsRefused() bool {
@@ -428,23 +465,23 @@ func (w cWait) free() { C.free(unsafe.Pointer(w.c)) }
 
 func (w cWait) begin(e *executor, r request, watches bool) step {
 	beginCrossing()
-	return crossed(e, C.tp_host_wait(w.c, C.tp_host_request_t{
+	return crossed(e, C.begin_wait(address(unsafe.Pointer(w.c)), address(unsafe.Pointer(e.c)), address(unsafe.Pointer(r.group)), C.tp_host_request_t{
 		target: r.target, may_give_up: C.bool(r.mayGiveUp), watches: C.bool(watches),
 		has_deadline: C.bool(r.hasDeadline),
-		executor:     e.c, group: r.group, native: C.tpool_fn(r.native), task: C.uintptr_t(r.task),
+		native:       address(r.native), task: C.uintptr_t(r.task),
 	}))
 }
 
 func (w cWait) resume(happened news) step {
 	beginCrossing()
-	return crossed(nil, C.tp_host_wait_on(w.c, happened))
+	return crossed(nil, C.resume_wait(address(unsafe.Pointer(w.c)), happened))
 }
 
 // ---- Joins and loops ----
 
 func (e *executor) cFork(h handle) cFork {
 	beginCrossing()
-	return crossed(e, C.tp_host_fork(e.c, C.uintptr_t(h)))
+	return crossed(e, C.fork_in(address(unsafe.Pointer(e.c)), C.uintptr_t(h)))
 }
 func cTakeBack() bool { beginCrossing(); return bool(crossed(nil, C.tp_host_take_back())) }
 

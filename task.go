@@ -13,7 +13,7 @@ import (
 
 type handle = table.Handle
 
-// tasks holds every Go task that C knows of, in any executor.
+// tasks holds the Go tasks that C knows of and that may have a waiter, in any executor.
 var tasks table.Table[task]
 
 // A task is what a handle stands for.
@@ -39,22 +39,43 @@ func execute(h handle, t task) (cancelled bool) {
 	return
 }
 
-// plain is a task from one of the Go methods. Nobody waits for it, so it never runs inline and the
-// worker's loop runs it directly.
-type plain func()
+// plainTasks holds the tasks from the Go methods. Nobody waits for one, so it never runs inline, and all
+// that there is to it is its function. C knows it by its handle with plainMark.
+var plainTasks table.Table[func()]
 
-func (fn plain) run() error            { fn(); return nil }
-func (plain) finish(h handle, _ error) { tasks.Take(h) }
+const plainMark handle = 1 << 62
 
-func (e *executor) plainTask(fn func()) task {
+func (e *executor) putPlain(fn func()) handle {
 	if !race.Enabled {
-		return plain(fn)
+		return plainTasks.Put(fn) | plainMark
 	}
-	return plain(func() {
+	return plainTasks.Put(func() {
 		e.raceBegin()
 		defer e.raceEnd()
 		fn()
-	})
+	}) | plainMark
+}
+
+func (e *executor) putAllPlain(fns []func(), handles []handle) {
+	if !race.Enabled {
+		plainTasks.PutAll(fns, handles)
+	}
+	for i, fn := range fns {
+		if handles[i] |= plainMark; race.Enabled {
+			handles[i] = e.putPlain(fn)
+		}
+	}
+}
+
+func takePlain(h handle) func() { return plainTasks.Take(h &^ plainMark) }
+
+// cancelTask tells a task that it will never start.
+func cancelTask(h handle) {
+	if h&plainMark != 0 {
+		takePlain(h)
+	} else {
+		tasks.Get(h).finish(h, errNotStarted)
+	}
 }
 
 // runWith runs the body of a task that was submitted with ctx.

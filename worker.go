@@ -169,15 +169,12 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 			if s.result != 0 {
 				goruntime.MakeRoom()
 			}
-			t := tasks.Get(h)
-			if fn, ok := t.(plain); ok {
-				tasks.Take(h)
-				fn()
-				for h := w.streak.next(); h != 0; h = w.streak.next() {
-					tasks.Take(h).(plain)()
-				}
-			} else {
-				w.cancelled = execute(h, t)
+			if h&plainMark == 0 {
+				w.cancelled = execute(h, tasks.Get(h))
+				continue
+			}
+			for ; h != 0; h = w.streak.next() {
+				takePlain(h)()
 			}
 		case stepEventLoop:
 			w.threads.sleep()

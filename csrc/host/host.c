@@ -75,19 +75,31 @@ static const tp_driver_t *swap_driver(const tp_driver_t *driver) {
     return own;
 }
 
-static int submit_for_host(tpool_t *executor, tpool_group_t *group, tpool_task_t task, bool will_wait) {
+int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task, bool will_wait) {
     const tp_driver_t *own = swap_driver(executor->pool->host);
-    int result = will_wait ? tp_try_submit(executor, group, &task) : tp_submit_or_refuse(executor, group, &task);
+    const tpool_task_t hosts = host_task(task);
+    int result = group ? tp_try_submit(executor, group, &hosts) : tp_try_submit_with_sequel(executor, task);
+    tp_driver = own;
+    return will_wait ? result : tp_count_refusal(executor, result);
+}
+
+int tp_host_submit_native(tpool_t *executor, tpool_fn fn, void *arg) {
+    const tp_driver_t *own = swap_driver(executor->pool->host);
+    int result = tp_try_submit(executor, NULL, &(tpool_task_t){fn, arg, NULL});
     tp_driver = own;
     return result;
 }
 
-int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task, bool will_wait) {
-    return submit_for_host(executor, group, host_task(task), will_wait);
+tp_host_sequel_t tp_host_sequel(tpool_t *executor) {
+    const struct pool *pool = executor->pool;
+    return (tp_host_sequel_t){(uint64_t *)&executor->queue.sequel, (const int32_t *)&pool->dispatch.wakeable,
+                              (const int32_t *)&pool->idle.searchers};
 }
 
-int tp_host_submit_native(tpool_t *executor, tpool_fn fn, void *arg) {
-    return submit_for_host(executor, NULL, (tpool_task_t){fn, arg, NULL}, true);
+void tp_host_wake_for_work(tpool_t *executor) {
+    const tp_driver_t *own = swap_driver(executor->pool->host);
+    tp_wake_for_work(executor->pool);
+    tp_driver = own;
 }
 
 bool tp_host_is_refused(const tpool_t *executor) { return tp_refuses(executor, inside_worker(executor)); }
@@ -129,29 +141,28 @@ static tp_step_t step_for_host(struct tp_wait *wait, const tp_driver_t *driver, 
 
 tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news) { return step_for_host(wait, wait->driver, news); }
 
-tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request) {
+tp_step_t tp_host_wait(tp_host_wait_t *wait, tpool_t *executor, tpool_group_t *group, tp_host_request_t request) {
     *wait = (struct tp_wait){.sleeper = wait->sleeper,
                              .may_give_up = request.may_give_up,
                              .has_deadline = request.has_deadline,
                              .watches = request.watches};
-    tpool_t *executor = request.executor;
     tpool_task_t task = host_task(request.task);
-    task.fn = request.native;
+    task.fn = (tpool_fn)request.native; // NOLINT(performance-no-int-to-ptr): it was one
     switch (request.target) {
     case TP_ROOM:
-        if (request.group)
-            tp_wait_to_add(wait, request.group, &task);
+        if (group)
+            tp_wait_to_add(wait, group, &task);
         else
             tp_wait_for_room(wait, executor, NULL, &task);
         break;
     case TP_SIGNAL:
-        tp_wait_for_signal(wait, request.group);
+        tp_wait_for_signal(wait, group);
         break;
     case TP_INLINE_CALL:
         tp_wait_for_inline_call(wait, executor, &task);
         break;
     case TP_GROUP:
-        tp_wait_for_group(wait, request.group);
+        tp_wait_for_group(wait, group);
         break;
     case TP_CALL:
         tp_wait_for_call(wait, executor, &task);

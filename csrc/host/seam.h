@@ -4,6 +4,7 @@
 #define TP_SEAM_H
 
 #include "../base/driver.h"
+#include "../base/sequel.h"
 #include "../work/range.h"
 #include "streak.h"
 
@@ -50,6 +51,16 @@ void tp_host_depart(int error, bool can_return);
 int tp_host_submit(tpool_t *executor, tpool_group_t *group, uintptr_t task, bool will_wait);
 int tp_host_submit_native(tpool_t *executor, tpool_fn fn, void *arg);
 
+/* The words of an executor's sequel, for tasks without a group. After each that the host takes up, it calls
+ * tp_host_wake_for_work if wakeable is not 0 and searchers is. */
+typedef struct {
+    uint64_t *word;
+    const int32_t *wakeable, *searchers;
+} tp_host_sequel_t;
+
+tp_host_sequel_t tp_host_sequel(tpool_t *executor);
+void tp_host_wake_for_work(tpool_t *executor);
+
 /* Whether the executor is closing, and would refuse the caller's submit. */
 bool tp_host_is_refused(const tpool_t *executor);
 
@@ -83,9 +94,7 @@ typedef struct {
     bool may_give_up;  /* so it runs nothing inline that could run elsewhere */
     bool has_deadline; /* so a cycle ends without its failing */
     bool watches;      /* the host has things to watch, so even a task must park there */
-    tpool_t *executor;
-    tpool_group_t *group;
-    tpool_fn native; /* if not NULL, task is its argument */
+    uintptr_t native;  /* a tpool_fn whose argument is task, or 0 */
     uintptr_t task;
 } tp_host_request_t;
 
@@ -95,7 +104,7 @@ tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper);
 
 /* The first step of a wait, and each later one. news is a set of tp_news. On an any-thread pool the
  * caller must stay on its thread from each of these calls until the next, unless it is told to park. */
-tp_step_t tp_host_wait(tp_host_wait_t *wait, tp_host_request_t request);
+tp_step_t tp_host_wait(tp_host_wait_t *wait, tpool_t *executor, tpool_group_t *group, tp_host_request_t request);
 tp_step_t tp_host_wait_on(tp_host_wait_t *wait, unsigned news);
 
 /* ---- Joins and loops ---- */

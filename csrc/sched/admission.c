@@ -17,7 +17,7 @@ void tp_admission_init(tpool_t *executor, size_t queue_size) {
 /* ---- Places ---- */
 
 static uint64_t places_seen(const tpool_t *executor) {
-    return executor->admission.admitted - executor->admission.departed_seen;
+    return executor->admission.admitted + executor->queue.in_sequels - executor->admission.departed_seen;
 }
 
 static TP_SLOW size_t recount_room(tpool_t *executor) {
@@ -40,7 +40,7 @@ void tp_take_places(tpool_t *executor, size_t n) { executor->admission.admitted 
 static TP_SLOW void fire_room(tpool_t *executor) {
     struct notices *room = &executor->admission.room;
     struct notices due = {0};
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     while (room->first && !(due.last && due.last->takes_place)) notices_trip(room, room->first, &due);
     set_hint(&executor->admission.room_wanted, room->first != NULL);
     unlock(&executor->queue.tail_lock);
@@ -89,7 +89,7 @@ bool tp_may_overtake(tpool_t *view, bool fresh) {
     bool may = true;
     each_view (level, view) {
         if (!may || !level->admission.places_are_slots) break;
-        lock(&level->queue.tail_lock);
+        queue_lock_tail(&level->queue);
         recount_room(level);
         may = !fresh && (!has_no_queue(level) || places_seen(level) <= (uint64_t)limit_of(level));
         unlock(&level->queue.tail_lock);
@@ -99,7 +99,7 @@ bool tp_may_overtake(tpool_t *view, bool fresh) {
 
 void tp_admission_resize(tpool_t *executor) {
     if (!has_no_queue(executor)) return;
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     notices_trip_all(&executor->admission.room, tp_due(executor->pool));
     unlock(&executor->queue.tail_lock);
 }
@@ -108,7 +108,7 @@ int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
     int result = notice && notice->fn ? check_handle(executor) : EINVAL;
     if (result) return result;
     struct executor_admission *admission = &executor->admission;
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     result = notice_is_busy(notice) ? EBUSY : load_relaxed(&admission->closing) ? ESHUTDOWN : 0;
     if (result == 0) {
         bool was_wanted = atomic_exchange(&admission->room_wanted, true);
@@ -128,7 +128,7 @@ int tpool_notify_room(tpool_t *executor, tpool_notice_t *notice) {
 }
 
 static bool disarm(tpool_t *executor, struct notices *list, tpool_notice_t *notice) {
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     bool disarmed = notices_disarm(list, notice);
     unlock(&executor->queue.tail_lock);
     return disarmed;
@@ -139,7 +139,7 @@ bool tpool_cancel_notice(tpool_t *executor, tpool_notice_t *notice) {
 }
 
 bool tp_room_is_awaited(tpool_t *executor, const tpool_notice_t *notice) {
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     bool armed = notice->armed;
     unlock(&executor->queue.tail_lock);
     return armed;
@@ -152,7 +152,7 @@ bool tp_cancel_half_room(tpool_t *executor, tpool_notice_t *notice) {
 bool tp_notify_half_room(tpool_t *executor, tpool_notice_t *notice) {
     struct executor_admission *admission = &executor->admission;
     if (admission->queue_size < SMALL_QUEUE) return false;
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     bool waits = !load_relaxed(&admission->closing) && recount_room(executor) < admission->queue_size / 2;
     if (waits) {
         notices_arm(&admission->half_room, notice);
@@ -167,7 +167,7 @@ void tp_offer_half_room(tpool_t *executor) {
     struct executor_admission *admission = &executor->admission;
     size_t half = admission->queue_size / 2;
     if (likely(!load_relaxed(&admission->half_wanted)) || queue_length(&executor->queue) > half ||
-        !try_lock(&executor->queue.tail_lock))
+        !queue_try_lock_tail(&executor->queue))
         return;
     struct notices due = {0};
     if (admission->half_room.first && recount_room(executor) >= half &&
@@ -186,7 +186,7 @@ void tp_offer_half_room(tpool_t *executor) {
 void tp_refuse_submits(tpool_t *top, bool inside_too) {
     store_relaxed(&top->admission.closed, true);
     for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top)) {
-        lock(&executor->queue.tail_lock);
+        queue_lock_tail(&executor->queue);
         store_relaxed(&executor->admission.closing, true);
         if (inside_too) store_relaxed(&executor->admission.cancelling, true);
         notices_trip_all(&executor->admission.room, tp_due(top->pool));

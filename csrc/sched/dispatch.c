@@ -192,7 +192,8 @@ static void update_wakeable(struct pool *pool) {
     bool dozer_objects = load_relaxed(&pool->doze.dozer) && pool->doze.limit <= held_without_lease(pool);
     const struct worker *only = spare_permits(pool) <= 0 || dozer_objects ? tp_only_lease(pool) : NULL;
     if (load_relaxed(&pool->dispatch.wakeable_but_for) != only) atomic_store(&pool->dispatch.wakeable_but_for, only);
-    set_hint(&pool->dispatch.wakeable, pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP || (spare > 0 && thread));
+    bool wakeable = pool->idle.event_loop == ASLEEP_IN_EVENT_LOOP || (spare > 0 && thread);
+    if (load_relaxed(&pool->dispatch.wakeable) != wakeable) atomic_store(&pool->dispatch.wakeable, wakeable);
 }
 
 static void dispatch_queued(struct pool *pool, int cpu) {

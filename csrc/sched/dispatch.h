@@ -9,10 +9,10 @@ enum { CPU_CLASSES = 64 };
 
 struct pool_dispatch {
     /* Hints that are read per task without the lock, and written under it only on a change. */
-    alignas(TP_LINE) _Atomic bool yield_wanted;      /* the next worker at a boundary gives up its permit */
-    _Atomic bool wakeable;                           /* new work could get a permit and a thread */
-    _Atomic bool cpus_filled;                        /* there is a holder for every CPU */
-    _Atomic bool cpus_taken;                         /* in a host's pool: likewise, with the leases */
+    alignas(TP_LINE) _Atomic bool yield_wanted; /* the next worker at a boundary gives up its permit */
+    _Atomic int32_t wakeable;                   /* new work could get a permit and a thread; a word, for the host */
+    _Atomic bool cpus_filled;                   /* there is a holder for every CPU */
+    _Atomic bool cpus_taken;                    /* in a host's pool: likewise, with the leases */
     _Atomic(const struct worker *) wakeable_but_for; /* the seat whose lease alone makes it wakeable, or NULL */
     _Atomic bool contested;                          /* work of one executor waits while another's runs or waits */
     _Atomic uint32_t nudges;                         /* changes when started work should see whether to make way */

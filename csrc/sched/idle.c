@@ -57,7 +57,8 @@ bool tp_pool_is_idle(struct pool *pool) {
     tp_recall_leases(pool);
     if (root->view.load > 0 || pool->seat.taken > 0) return false;
     uint64_t ended = tp_total(root, COUNT_ENDED);
-    return ended == tp_total(root, COUNT_SPAWNED) + atomic_load(&root->queue.pushed);
+    return queue_sequel_length(&root->queue) == 0 &&
+           ended == tp_total(root, COUNT_SPAWNED) + atomic_load(&root->queue.pushed);
 }
 
 void tp_await_idle(struct pool *pool) { set_hint(&pool->idle.awaited, true); }

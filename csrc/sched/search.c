@@ -6,10 +6,13 @@ enum {
     TASKS_PER_DETOUR = 31,
     DETOURS_PER_ROUND = 8, /* each round ends with a steal, which costs the most */
     MAX_RELAXES_PER_LOOK = 32,
+    CLOSE_POPS = 512,
 };
 
 /* A lane that was called after so long will not be called again at once, or it will sleep less next time. */
 #define LONG_SLEEP_NS TP_MILLISECOND
+
+#define DISTANCE_NS (8 * TP_MICROSECOND)
 
 static bool must_yield(const struct worker *worker) { return load_relaxed(&worker->pool->dispatch.yield_wanted); }
 
@@ -27,15 +30,30 @@ static bool from_own_deque(struct worker *worker, struct work *work) {
     return false;
 }
 
+/* A worker on the heels of a submitter would take its cache lines at every task, and slow it several times
+ * over. So one that has caught up keeps away for a while; but seldom, if no more than one task came meanwhile. */
+static void keep_distance(struct worker *worker, const struct entry *entry) {
+    struct worker_search *search = &worker->search;
+    int64_t more = deque_size(&worker->permit->deque);
+    if (search->queue_due && more == 0) search->close_pops = CLOSE_POPS;
+    if (more > 0) search->close_pops = 0;
+    bool may_be_stream = more < MAX_SHARE / 2 && !(entry->flags & ENTRY_TICKET) && worker->pool->cpus > 1 &&
+                         !load_relaxed(&worker->pool->root.admission.fences_starts);
+    search->queue_due = may_be_stream && --search->close_pops < 0 ? tp_now() + DISTANCE_NS : 0;
+}
+
 static bool from_queue(struct worker *worker, struct work *work) {
     struct pool *pool = worker->pool;
     struct queue *queue = &pool->root.queue;
     /* Long tasks gain nothing from a share, and without one they start in order, as a lane's must. */
     if (is_lane(pool)) return tp_queue_pop(queue, &work->entry);
+    while (worker->search.queue_due && tp_now() < worker->search.queue_due && !is_called_away(worker)) tp_cpu_relax();
     if (queue_length(queue) == 0) return false;
     if (!worker->search.has_short_tasks) return tp_queue_pop(queue, &work->entry);
     int shares = load_relaxed(&pool->doze.dozer) ? 1 : limit_of(&pool->root);
-    return tp_queue_pop_share(queue, &work->entry, &worker->permit->deque, (uint64_t)shares, MAX_SHARE);
+    if (!tp_queue_pop_share(queue, &work->entry, &worker->permit->deque, (uint64_t)shares, MAX_SHARE)) return false;
+    keep_distance(worker, &work->entry);
+    return true;
 }
 
 static bool steal_work(struct worker *worker, struct work *work, bool force) {

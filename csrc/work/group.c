@@ -37,7 +37,7 @@ static bool pop_ticket(struct worker *worker, tpool_group_t *group, struct entry
 static void sweep_queue(tpool_t *executor) {
     struct pool *pool = executor->pool;
     if (queue_length(&executor->queue) == 0) return;
-    lock(&executor->queue.tail_lock);
+    queue_lock_tail(&executor->queue);
     bool swept = tp_drop_stale(executor, false);
     unlock(&executor->queue.tail_lock);
     if (!swept || !(is_view(executor) || atomic_load(&pool->idle.awaited))) return;
@@ -256,7 +256,9 @@ int tpool_group_submit(tpool_group_t *group, const tpool_task_t *task) {
 }
 
 int tpool_group_try_submit(tpool_group_t *group, const tpool_task_t *task) {
-    int error = group && task && task->fn ? tp_submit_or_refuse(group->executor, group, task) : EINVAL;
+    int error = group && task && task->fn
+                    ? tp_count_refusal(group->executor, tp_try_submit(group->executor, group, task))
+                    : EINVAL;
     return error == EBUSY ? EAGAIN : error;
 }
 

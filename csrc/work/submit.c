@@ -16,7 +16,7 @@ struct batch {
     const uintptr_t *handles;
     tpool_group_t *group;
     size_t n;
-    bool check_fns;
+    bool check_fns, has_sequel;
 };
 
 /* inside is the submitter's worker, or NULL. position counts the entries that went the same way before. */
@@ -65,12 +65,19 @@ static TP_SLOW bool make_space(tpool_t *executor, size_t n) {
            queue_fits(&executor->queue, n);
 }
 
+/* The host cannot tell whether the tasks of a sequel come from inside. That matters only where views are ranked. */
+static void open_sequel(tpool_t *executor, uintptr_t handle) {
+    if (is_view(executor) || load_relaxed(&executor->pool->view.any_ranked)) return;
+    uint64_t before_sample = -load_relaxed(&executor->queue.pushed) % SAMPLE_EVERY;
+    tp_queue_open_sequel(&executor->queue, handle, tp_room_for(executor, before_sample));
+}
+
 static int push_to_queue(tpool_t *executor, const struct worker *inside, struct batch batch, size_t *accepted) {
     if (is_inherited(executor->pool)) return ESHUTDOWN;
     struct queue *queue = &executor->queue;
     size_t n = 0;
     int error = 0;
-    lock(&queue->tail_lock);
+    queue_lock_tail(queue);
     size_t room = inside ? batch.n : tp_room_for(executor, batch.n);
     if (tp_refuses(executor, inside)) {
         error = ESHUTDOWN;
@@ -85,6 +92,7 @@ static int push_to_queue(tpool_t *executor, const struct worker *inside, struct 
             tp_prefetch_write(queue_slot(queue, tail + n + PREFETCH_AHEAD));
         if (has_place) tp_take_places(executor, n);
         queue_publish(queue, n);
+        if (batch.has_sequel && n > 0 && !inside) open_sequel(executor, batch.handles[0]);
     }
     unlock(&queue->tail_lock);
 
@@ -111,10 +119,14 @@ TP_HOT TP_SLOW int tp_try_submit(tpool_t *executor, tpool_group_t *group, const 
     return push(executor, (struct batch){.tasks = task, .group = group, .n = 1}, &accepted);
 }
 
-int tp_submit_or_refuse(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
-    int error = tp_try_submit(executor, group, task);
-    if (unlikely(error == EAGAIN)) tp_count(NULL, executor, COUNT_REFUSED, 1);
-    return error;
+int tp_count_refusal(tpool_t *executor, int result) {
+    if (unlikely(result == EAGAIN)) tp_count(NULL, executor, COUNT_REFUSED, 1);
+    return result;
+}
+
+TP_HOT int tp_try_submit_with_sequel(tpool_t *executor, uintptr_t handle) {
+    size_t accepted;
+    return push(executor, (struct batch){.handles = &handle, .n = 1, .has_sequel = true}, &accepted);
 }
 
 TP_HOT int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted) {
@@ -172,7 +184,7 @@ static TP_SLOW int submit_when_room(tpool_t *executor, const tpool_task_t *task,
 
 static int submit(tpool_t *executor, const tpool_task_t *task, int64_t timeout_ns) {
     if (unlikely(!executor || !task || !task->fn || timeout_ns < 0)) return EINVAL;
-    if (timeout_ns == 0) return tp_submit_or_refuse(executor, NULL, task);
+    if (timeout_ns == 0) return tp_count_refusal(executor, tp_try_submit(executor, NULL, task));
     int error = tp_try_submit(executor, NULL, task);
     return likely(error != EAGAIN) ? error : submit_when_room(executor, task, timeout_ns);
 }

@@ -104,11 +104,13 @@ void tp_wait_for_threads(struct tp_wait *wait, tpool_t *pool, bool through_hooks
 
 /* ---- Without waiting ---- */
 
-/* Each accepts what it can. EAGAIN: the queue is full; EBUSY: the group, which may be NULL, is at its limit.
- * The second is for a submitter that will not wait, and counts the refusal. */
+/* Each accepts what it can. EAGAIN: the queue is full; EBUSY: the group, which may be NULL, is at its limit. */
 int tp_try_submit(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
-int tp_submit_or_refuse(tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
+int tp_try_submit_with_sequel(tpool_t *executor, uintptr_t handle);
 int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n, size_t *accepted);
+
+/* Returns the result of such a call, for a submitter that will not wait, and counts it if the queue was full. */
+int tp_count_refusal(tpool_t *executor, int result);
 
 /* Forks on worker->run.fork_executor, with room reserved. Taking the fork back fails if it was stolen. */
 void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg);
@@ -147,10 +149,6 @@ static inline void *fail(int error) {
 }
 
 static inline bool valid_queue_size(size_t size) { return size <= TPOOL_MAX_QUEUE_SIZE || size == TPOOL_UNBOUNDED; }
-
-static inline tpool_task_t host_task(uintptr_t handle) {
-    return (tpool_task_t){.arg = (void *)handle}; // NOLINT(performance-no-int-to-ptr): never dereferenced
-}
 
 /* Whether the caller, which may be no worker, is a task of this very executor with its permit in hand. */
 static inline bool runs_in(const struct worker *worker, const tpool_t *executor) {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tpool/tpool/internal/goruntime"
 	"github.com/tpool/tpool/internal/race"
@@ -13,7 +14,8 @@ import (
 // A Handle names a value in a table, for C to carry. It is never 0.
 type Handle uintptr
 
-// A Table holds Go values while C has their handles. Unlike cgo.Handle it allocates nothing per
+// A Table holds pointers, functions or interfaces, none of them nil, while C has their handles.
+// Unlike cgo.Handle it allocates nothing per
 // value and has no shared line: each P fills a chunk of its own, and any thread may empty a slot.
 // The zero table is empty. To the race detector, a put happens before each read of that value,
 // and nothing else is ordered.
@@ -27,13 +29,10 @@ type Table[T any] struct {
 	spareNumbers   []int
 }
 
-const chunkSlots = 256
+const chunkSlots = 512
 
-type slot[T any] struct {
-	value   T
-	filled  uint32        // times; written by the P that has the chunk
-	emptied atomic.Uint32 // times; the slot is free when the two are equal
-}
+// A slot is free while the first word of its value is nil.
+type slot[T any] struct{ value T }
 
 type chunk[T any] struct {
 	slots  [chunkSlots]slot[T]
@@ -66,6 +65,23 @@ func (t *Table[T]) Put(value T) Handle {
 	}
 }
 
+// PutAll is Put for each of values, whose handles it stores in handles.
+//
+//go:norace
+func (t *Table[T]) PutAll(values []T, handles []Handle) {
+	for i := 0; i < len(values); i++ {
+		if !race.Enabled {
+			for c := t.pin(); i < len(values)-1; i++ {
+				if handles[i], _ = c.fill(values[i]); handles[i] == 0 {
+					break
+				}
+			}
+			goruntime.Unpin()
+		}
+		handles[i] = t.Put(values[i])
+	}
+}
+
 // Get returns the value and leaves it in the table.
 //
 //go:norace
@@ -86,10 +102,7 @@ func (t *Table[T]) Set(h Handle, value T) {
 func (t *Table[T]) Take(h Handle) T {
 	s := t.slot(h)
 	value := s.value
-	s.value = *new(T)
-	race.Hide()
-	s.emptied.Add(1)
-	race.Unhide()
+	s.free()
 	return value
 }
 
@@ -103,7 +116,28 @@ func (t *Table[T]) slot(h Handle) *slot[T] {
 }
 
 //go:norace
-func (s *slot[T]) isFree() bool { return s.emptied.Load() == s.filled }
+func (s *slot[T]) word(i uintptr) *unsafe.Pointer {
+	return (*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(s), i*wordSize))
+}
+
+const wordSize = unsafe.Sizeof(unsafe.Pointer(nil))
+
+//go:norace
+func (s *slot[T]) isFree() bool { return atomic.LoadPointer(s.word(0)) == nil }
+
+// free needs a locked instruction only to order the two words of an interface.
+//
+//go:norace
+func (s *slot[T]) free() {
+	if unsafe.Sizeof(*s) == wordSize {
+		*s.word(0) = nil
+		return
+	}
+	*s.word(1) = nil
+	race.Hide()
+	atomic.StorePointer(s.word(0), nil)
+	race.Unhide()
+}
 
 // fill returns 0 when the cursor has reached the end of its chunk.
 //
@@ -113,7 +147,6 @@ func (c *cursor[T]) fill(value T) (Handle, *slot[T]) {
 		index := uint(chunkSlots-c.left) % chunkSlots
 		c.left--
 		if s := &c.chunk.slots[index]; s.isFree() {
-			s.filled++
 			s.value = value
 			return Handle(c.chunk.number*chunkSlots) + Handle(index) + 1, s
 		}
@@ -197,7 +230,7 @@ func (t *Table[T]) roomyChunk() *chunk[T] {
 }
 
 // keptChunks is enough for a few default queues to fill and drain without allocating.
-const keptChunks = 64
+const keptChunks = 32
 
 //go:norace
 func (t *Table[T]) keepNumber(number int) {

@@ -12,7 +12,7 @@ import (
 func (t *Table[T]) liveChunks() int { return t.numbers - len(t.spareNumbers) }
 
 func TestTableHoldsAValueUntilItIsTaken(t *testing.T) {
-	var words Table[string]
+	var words Table[any]
 	a, b := words.Put("a"), words.Put("b")
 	assert.NotZero(t, a)
 	assert.Equal(t, "a", words.Get(a))
@@ -23,7 +23,7 @@ func TestTableHoldsAValueUntilItIsTaken(t *testing.T) {
 }
 
 func TestTableReusesSlotsAroundThoseThatStay(t *testing.T) {
-	var numbers Table[int]
+	var numbers Table[any]
 	kept := map[Handle]int{}
 	for i := range 1000 * chunkSlots {
 		if h := numbers.Put(i); i%1000 == 0 {
@@ -39,9 +39,26 @@ func TestTableReusesSlotsAroundThoseThatStay(t *testing.T) {
 	}
 }
 
+func TestTableHoldsFunctionsAcrossChunks(t *testing.T) {
+	var table Table[func() int]
+	fns, handles := make([]func() int, 3*chunkSlots+1), make([]Handle, 3*chunkSlots+1)
+	for i := range fns {
+		fns[i] = func() int { return i }
+	}
+	for range 4 * keptChunks {
+		table.PutAll(fns, handles)
+		for i, h := range handles {
+			if table.Take(h)() != i {
+				require.FailNow(t, "a value was overwritten", "%d", i)
+			}
+		}
+	}
+	assert.LessOrEqual(t, table.liveChunks(), keptChunks+runtime.GOMAXPROCS(0))
+}
+
 func TestTableShrinksAfterABurstAndGrowsAgain(t *testing.T) {
 	const burst = 4 * keptChunks * chunkSlots
-	var numbers Table[int]
+	var numbers Table[any]
 	for range 2 {
 		handles := make([]Handle, burst)
 		for i := range handles {
@@ -62,7 +79,7 @@ func TestTableShrinksAfterABurstAndGrowsAgain(t *testing.T) {
 func TestTableServesManyGoroutinesWhilePsAreAdded(t *testing.T) {
 	const goroutines, each = 4, 20_000
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	var numbers Table[int]
+	var numbers Table[any]
 	var users sync.WaitGroup
 	for g := range goroutines {
 		handles := make(chan Handle, 4*chunkSlots)
