@@ -107,11 +107,19 @@ func (e *executor) withCancel(ctx context.Context) (context.Context, context.Can
 	if e.neverStops {
 		return ctx, cancel
 	}
-	unhook := context.AfterFunc(e.stopped, func() { cancel(ErrClosed) })
+	unhook := e.afterStop(func() { cancel(ErrClosed) })
 	return ctx, func(cause error) {
 		unhook()
 		cancel(cause)
 	}
+}
+
+// afterStop is context.AfterFunc for e.stopped.
+func (e *executor) afterStop(fn func()) (unhook func() bool) {
+	if e.neverStops {
+		return func() bool { return true }
+	}
+	return context.AfterFunc(e.stopped, fn)
 }
 
 // unbubbled calls fn outside the caller's testing/synctest bubble, if there is one. A channel or a

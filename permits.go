@@ -3,7 +3,6 @@
 package tpool
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -98,7 +97,7 @@ func (l limiter) limit(inFlight bool, n int, opts []ViewOption) (*View, error) {
 
 	e := newExecutor(l.executor, l.threads)
 	e.serial.Store(inFlight && n == 1)
-	e.own(c, context.AfterFunc(l.stopped, e.stop))
+	e.own(c, l.afterStop(e.stop))
 	return &View{limiter{e}, inFlight}, nil
 }
 

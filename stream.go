@@ -107,10 +107,11 @@ func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], wind
 	if s.group = s.ex.cNewGroup(true); s.group == nil {
 		return errorOf(syscall.ENOMEM)
 	}
+	width := s.ex.cWidth()
 	fnCtx, cancel := s.ex.withCancel(ctx)
 	s.ctx = fnCtx
 	s.runOldest = func() error {
-		if s.take(s.oldest, true) {
+		if s.take(s.oldest, width > 1) { // a serial executor keeps its order
 			s.runItem(s.oldest)
 		}
 		return nil
@@ -121,7 +122,7 @@ func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], wind
 		cancel(nil)
 		err = s.stop(err)
 	}()
-	return s.yieldAll(ctx, in, cmp.Or(window, windowPerPermit*s.ex.cWidth()))
+	return s.yieldAll(ctx, in, cmp.Or(window, windowPerPermit*width))
 }
 
 func (s *stream[In, Out]) yieldAll(ctx context.Context, in iter.Seq2[In, error], window int) error {

@@ -444,6 +444,66 @@ int tpool_bag_clear(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void 
 /* Hands each item to drop and frees the bag. No other call on it may be in progress. */
 void tpool_bag_destroy(tpool_bag_t *bag, void (*drop)(void *item, void *arg), void *arg);
 
+/* ---- The inline part of tpool_join ----
+ *
+ * Nothing here is API. It lets the compiler call, and so inline, both halves directly. A later library can
+ * turn it off by leaving the thread's executor NULL. */
+
+typedef struct {
+    tpool_fn fn;
+    void *arg;
+    tpool_t *executor;
+    void *librarys[3];
+} tpool_fork_;
+
+typedef struct {
+    size_t bottom, slow_below, capacity;
+    tpool_fork_ *stack;
+} tpool_forks_;
+
+extern __thread struct tpool_forker_state_ {
+    tpool_t *executor;   /* on which the calling thread may just fork */
+    tpool_t *thieves_in; /* where such a fork then runs, if it is stolen */
+    tpool_forks_ *forks;
+} tpool_forker_;
+
+void tpool_fork_publish_(void);
+
+/* -1 if the fork is still the caller's to run; else the join's result, once its thief is done. */
+int tpool_fork_settle_(size_t index);
+
+/* Whether the library must hear of that step. The fence pairs with one that a thief forces on every thread. */
+static inline bool tpool_forks_step_(tpool_forks_ *forks, size_t index, size_t bottom) {
+    __atomic_store_n(&forks->bottom, bottom, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return __builtin_expect(index < __atomic_load_n(&forks->slow_below, __ATOMIC_RELAXED), 0);
+}
+
+static inline void tpool_fork_push_(tpool_forks_ *forks, size_t index, tpool_fn fn, void *arg) {
+    tpool_fork_ *fork = &forks->stack[index];
+    fork->fn = fn;
+    fork->arg = arg;
+    fork->executor = tpool_forker_.thieves_in;
+    if (tpool_forks_step_(forks, index, index + 1)) tpool_fork_publish_();
+}
+
+__attribute__((always_inline)) static inline int tpool_join_(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b,
+                                                             void *b_arg) {
+    tpool_forks_ *forks = tpool_forker_.forks;
+    if (__builtin_expect(executor != tpool_forker_.executor || !executor || !a || !b, 0))
+        return tpool_join(executor, a, a_arg, b, b_arg);
+    size_t index = __atomic_load_n(&forks->bottom, __ATOMIC_RELAXED);
+    if (__builtin_expect(index == forks->capacity, 0)) return tpool_join(executor, a, a_arg, b, b_arg);
+    tpool_fork_push_(forks, index, b, b_arg);
+    a(a_arg);
+    int result = tpool_forks_step_(forks, index, index) ? tpool_fork_settle_(index) : -1;
+    if (result >= 0) return result;
+    b(b_arg);
+    return 0;
+}
+
+#define tpool_join(...) tpool_join_(__VA_ARGS__)
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

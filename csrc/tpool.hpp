@@ -144,9 +144,6 @@ template <class T> class result {
     std::optional<std::conditional_t<std::is_object_v<T>, std::remove_cv_t<T>, std::add_pointer_t<T>>> value_;
 };
 
-/* How a join holds a half. A plain temporary is taken by value, which saves a pointer to store and follow. */
-template <class F> using held = std::conditional_t<std::is_trivially_copyable_v<F>, F, F &&>;
-
 /* The C function that calls a closure, given its address. */
 template <class F, class... Args> auto trampoline(Args... args, void *closure) noexcept {
     return (*static_cast<F *>(closure))(args...);
@@ -216,8 +213,8 @@ class executor {
     /* Runs a and b, in parallel if a permit is free. Both run even if one throws. */
     template <class A, class B> void join(A &&a, B &&b) const {
         struct halves {
-            detail::held<A> a;
-            detail::held<B> b;
+            A &&a;
+            B &&b;
             detail::first_exception thrown;
         } both{std::forward<A>(a), std::forward<B>(b), {}};
         auto run_a = [](void *arg) noexcept {

@@ -189,15 +189,11 @@ tp_step_t tp_host_wait(tp_host_wait_t *wait, tpool_t *executor, tpool_group_t *g
 /* ---- Joins and loops ---- */
 
 TP_HOT enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task) {
-    struct worker *worker = tp_self;
-    if (unlikely(!worker || worker->run.fork_executor != executor))
-        return runs_in(worker, executor) ? TP_SERIAL : TP_ELSEWHERE;
-    if (!tp_forks_reserve(worker)) return TP_SERIAL;
-    tp_join_fork(worker, load_relaxed(&worker->fork.bottom), NULL, host_task(task).arg);
-    return TP_FORKED;
+    if (unlikely(tpool_forker_.executor != executor)) return runs_in(tp_self, executor) ? TP_SERIAL : TP_ELSEWHERE;
+    return tp_join_fork(NULL, host_task(task).arg) ? TP_FORKED : TP_SERIAL;
 }
 
-TP_HOT bool tp_host_take_back(void) { return tp_join_take_back(tp_self, load_relaxed(&tp_self->fork.bottom) - 1); }
+TP_HOT bool tp_host_take_back(void) { return tp_join_take_back(tp_self); }
 
 struct hosts_loop {
     tp_loop_t loop;

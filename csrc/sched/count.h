@@ -10,7 +10,7 @@ enum counter {
     COUNT_ENDED,      /* entries of the pool itself that ran or were dropped */
     COUNT_DEPARTED,   /* outside tasks that gave up their place */
     COUNT_IN_STREAKS, /* starts by a host alone, each of which also counts as ended, departed and completed */
-    COUNT_OFFERS,     /* by outside callers, to help with a group of many */
+    COUNT_OFFERS,     /* by outside callers, to help with a group of many or a stream */
     COUNT_BUSY_NS,    /* of the pool, by the coarse clock, so in effect sampled at its ticks */
     COUNT_COMPLETED,
     COUNT_CANCELLED,

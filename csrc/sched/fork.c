@@ -51,20 +51,10 @@ bool tp_forks_reserve(struct worker *worker) {
     return likely(load_relaxed(&worker->fork.bottom) < worker->fork.capacity) || grow_forks(&worker->fork);
 }
 
-bool tp_fork_push(struct forks *forks, size_t index, tpool_fn fn, void *arg, tpool_t *executor) {
-    struct fork *fork = &forks->stack[index];
-    fork->fn = fn;
-    fork->arg = arg;
-    fork->executor = executor;
-    store_release(&forks->bottom, index + 1);
-    atomic_signal_fence(memory_order_seq_cst); /* pairs with tp_fence_others */
-    return index < load_relaxed(&forks->slow_below);
-}
+TP_THREAD_LOCAL struct tpool_forker_state_ tpool_forker_;
 
-bool tp_fork_pop(struct forks *forks, size_t index) {
-    store_release(&forks->bottom, index);
-    atomic_signal_fence(memory_order_seq_cst); /* pairs with tp_fence_others */
-    return index < load_relaxed(&forks->slow_below);
+void tp_forks_allow(struct worker *worker, tpool_t *named, tpool_t *executor) {
+    tpool_forker_ = (struct tpool_forker_state_){named, executor, &worker->fork.inline_part};
 }
 
 void tp_fork_publish(struct worker *worker) {

@@ -27,10 +27,15 @@ struct fork {
 };
 
 struct forks {
-    _Atomic size_t bottom;     /* written by the owner */
-    _Atomic size_t slow_below; /* written under lock: the owner's steps below this index synchronise */
-    size_t capacity;           /* written by the owner under lock, like stack */
-    struct fork *stack;
+    union {
+        tpool_forks_ inline_part; /* tpool.h pushes and pops, so that a join can be inlined */
+        struct {
+            _Atomic size_t bottom;     /* written by the owner */
+            _Atomic size_t slow_below; /* written under lock: the owner's steps below this index synchronise */
+            size_t capacity;           /* written by the owner under lock, like stack */
+            struct fork *stack;
+        };
+    };
     _Atomic size_t top;   /* written under lock: all below are stolen */
     _Atomic size_t split; /* written under lock: all below may be stolen */
     struct lock lock;
@@ -38,6 +43,11 @@ struct forks {
     struct link blocked;                   /* pool lock: in the pool's */
     size_t floor; /* written by the owner under lock: where the forks of its present executor begin */
 };
+
+_Static_assert(sizeof(struct fork) == sizeof(tpool_fork_) &&
+                   offsetof(struct fork, executor) == offsetof(tpool_fork_, executor) &&
+                   offsetof(struct forks, stack) == offsetof(tpool_forks_, stack),
+               "tpool.h has the same layout");
 
 struct pool_fork {
     _Atomic bool may_be_private; /* tp_fence_others works */
@@ -51,13 +61,11 @@ void tp_forks_init(struct worker *worker);
 /* Owner: makes room for one more fork; false if there is no memory. */
 bool tp_forks_reserve(struct worker *worker);
 
-/* Owner: pushes at index, the present bottom, which is below capacity. true if the fork is public,
- * and the caller must then call tp_fork_publish. */
-bool tp_fork_push(struct forks *forks, size_t index, tpool_fn fn, void *arg, tpool_t *executor);
-void tp_fork_publish(struct worker *worker);
+/* Owner: lets the calling thread's joins on named just fork, into executor; or with NULL, no join. */
+void tp_forks_allow(struct worker *worker, tpool_t *named, tpool_t *executor);
 
-/* Owner: pops the fork at index. true if it may be public; then tp_fork_pop_public tells whether it was not stolen. */
-bool tp_fork_pop(struct forks *forks, size_t index);
+/* Owner, after a push or a pop that was slow. The second tells whether the fork at index was not stolen. */
+void tp_fork_publish(struct worker *worker);
 bool tp_fork_pop_public(struct worker *worker, size_t index);
 
 /* Owner, of the stolen fork at index: has notice fire when it is done, unless it is; and forgets it afterwards. */

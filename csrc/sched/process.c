@@ -9,6 +9,7 @@ static void start_afresh(void) {
     tp_helpers_reset();
     tp_cycles_reset();
     if (!worker) return;
+    tp_forks_allow(worker, NULL, NULL);
     tp_forks_slow_down(worker); /* the joins on this stack end by the path that checks */
     /* A mask survives exec, and few programs expect to start with SIGTERM blocked. */
     if (!worker->pool->adopted && !worker->seat.is_seat)

@@ -5,7 +5,8 @@
 static void set_executor(struct worker *worker, tpool_t *executor) {
     store_relaxed(&worker->run.executor, executor);
     /* In a serial executor no thief could take a fork, and it would hide the newer ones. */
-    worker->run.fork_executor = executor && !load_relaxed(&executor->view.one_at_a_time) ? executor->stands_for : NULL;
+    tp_forks_allow(worker, executor && !load_relaxed(&executor->view.one_at_a_time) ? executor->stands_for : NULL,
+                   executor);
 }
 
 /* ---- Cancelling ---- */
@@ -118,7 +119,7 @@ void tp_finish(struct worker *worker, enum counter as) {
 /* ---- Blocking sections ---- */
 
 static void open_section(struct worker *worker) {
-    worker->run.fork_executor = NULL;
+    tp_forks_allow(worker, NULL, NULL);
     tp_block(worker);
 }
 

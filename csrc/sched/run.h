@@ -29,7 +29,6 @@ struct scope {
 
 /* Written by the worker's own thread. */
 struct worker_run {
-    tpool_t *fork_executor;      /* executor, while a join on it may just fork */
     _Atomic(tpool_t *) executor; /* of the work that runs; else NULL */
     struct ending ending;
     struct scope *scopes;    /* innermost first */

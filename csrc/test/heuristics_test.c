@@ -117,12 +117,18 @@ static void a_submitter_waits_for_one_place_of_a_small_queue(void) {
 
 static void begin_join(void) {
     runner->run.executor = root;
-    CHECK(tp_forks_reserve(runner));
-    tp_join_fork(runner, 0, do_nothing, NULL);
+    struct worker *self = tp_self;
+    tp_self = runner;
+    tp_forks_allow(runner, root, root);
+    CHECK(tp_join_fork(do_nothing, NULL));
+    tp_self = self;
 }
 
 static void go_on_to_the_next_join(void) {
-    CHECK(tp_join_take_back(runner, 0));
+    struct worker *self = tp_self;
+    tp_self = runner;
+    CHECK(tp_join_take_back(runner));
+    tp_self = self;
     begin_join();
 }
 

@@ -67,7 +67,7 @@ static void queue_call(struct tp_wait *wait, bool as_turn) {
     wait->then = after_submit;
 }
 
-void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
+static void call_inline(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
     executor = tp_destination(inside_worker(executor), executor);
     tp_wait_aim(wait, NULL, executor, NULL);
     wait->call = *task;
@@ -79,8 +79,14 @@ void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpoo
     if (!(wait->result = error)) run_call(wait);
 }
 
+void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
+    call_inline(wait, executor, task);
+    if (wait->seated || tp_may_sit(executor, wait->sleeper))
+        tp_count(wait->worker, &executor->pool->root, COUNT_OFFERS, 1);
+}
+
 void tp_wait_for_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
-    tp_wait_for_inline_call(wait, executor, task);
+    call_inline(wait, executor, task);
     if (wait->result == EBUSY) queue_call(wait, tp_may_sit(executor, wait->sleeper));
 }
 

@@ -55,6 +55,7 @@ static void wait_until(struct tp_wait *wait, tpool_t *executor, bool (*reached)(
                                            .withdraw = withdraw_from_pool, .needs_executor = true};
     tp_wait_aim(wait, &state, executor, then);
     wait->reached = reached;
+    if (executor->pool->cpus > 1) wait->record = &executor->pool->root.idle_spin;
 }
 
 void tp_wait_for_threads(struct tp_wait *wait, tpool_t *pool, bool through_hooks) {
@@ -77,7 +78,6 @@ static int check_may_wait(const tpool_t *executor) {
 void tp_wait_for_idle(struct tp_wait *wait, tpool_t *executor) {
     if ((wait->result = check_may_wait(executor))) return;
     wait_until(wait, executor, is_idle, NULL);
-    if (executor->pool->cpus > 1) wait->record = &executor->idle_spin;
 }
 
 int tpool_wait(tpool_t *executor) {

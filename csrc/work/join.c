@@ -3,18 +3,23 @@
 
 enum { RELAXES_BEFORE_HELPING = 96 };
 
-static TP_SLOW void publish_fork(struct worker *worker) {
+TP_SLOW void tpool_fork_publish_(void) {
+    struct worker *worker = tp_self;
     tp_fork_publish(worker);
     tp_wake_for_fork(worker);
     if (tp_is_nudged(worker)) tp_make_way(worker);
 }
 
-void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg) {
-    if (unlikely(tp_fork_push(&worker->fork, index, fn, arg, executor_of(worker)))) publish_fork(worker);
+bool tp_join_fork(tpool_fn fn, void *arg) {
+    if (unlikely(!tpool_forker_.executor || !tp_forks_reserve(tp_self))) return false;
+    tpool_fork_push_(tpool_forker_.forks, load_relaxed(&tp_self->fork.bottom), fn, arg);
+    return true;
 }
 
-static TP_SLOW bool take_back_public(struct worker *worker, size_t index) {
-    if (is_inherited(worker->pool)) return false;
+/* The child of a fork has no worker. */
+static TP_SLOW bool take_back_public(size_t index) {
+    struct worker *worker = tp_self;
+    if (!worker) return false;
     bool kept = tp_fork_pop_public(worker, index);
     /* Blocking made every fork public, so a half that left a section open always gets here. */
     tp_close_sections(worker);
@@ -23,8 +28,9 @@ static TP_SLOW bool take_back_public(struct worker *worker, size_t index) {
     return kept;
 }
 
-bool tp_join_take_back(struct worker *worker, size_t index) {
-    return likely(!tp_fork_pop(&worker->fork, index)) || take_back_public(worker, index);
+bool tp_join_take_back(struct worker *worker) {
+    size_t index = load_relaxed(&worker->fork.bottom) - 1;
+    return !tpool_forks_step_(&worker->fork.inline_part, index, index) || take_back_public(index);
 }
 
 /* ---- Waiting for a thief ---- */
@@ -72,19 +78,19 @@ void tp_wait_for_thief(struct tp_wait *wait) {
         tp_cpu_relax();
 }
 
-static TP_SLOW int await_thief(struct worker *worker) {
-    struct tp_wait wait = {.result = is_inherited(worker->pool) ? ESHUTDOWN : 0};
+static TP_SLOW int await_thief(void) {
+    struct tp_wait wait = {.result = tp_self ? 0 : ESHUTDOWN};
     if (!wait.result) tp_wait_for_thief(&wait);
     return tp_wait(&wait);
 }
 
+TP_SLOW int tpool_fork_settle_(size_t index) { return take_back_public(index) ? -1 : await_thief(); }
+
 void tp_join_invite(tpool_fn own, void *own_arg, tpool_fn invitation, void *arg) {
     struct worker *worker = tp_self;
-    size_t index = load_relaxed(&worker->fork.bottom);
-    bool forks = worker->run.fork_executor && tp_forks_reserve(worker);
-    if (forks) tp_join_fork(worker, index, invitation, arg);
+    bool forked = tp_join_fork(invitation, arg);
     own(own_arg);
-    if (forks && !tp_join_take_back(worker, index)) await_thief(worker);
+    if (forked && !tp_join_take_back(worker)) await_thief();
 }
 
 /* ---- The API ---- */
@@ -97,7 +103,7 @@ struct halves {
 static void join_inside(void *arg) {
     const struct halves *halves = arg;
     struct worker *worker = tp_self;
-    if (worker->run.fork_executor && tp_forks_reserve(worker)) {
+    if (tpool_forker_.executor && tp_forks_reserve(worker)) {
         tpool_join(halves->executor, halves->a.fn, halves->a.arg, halves->b.fn, halves->b.arg);
     } else { /* in a serial executor, or without memory */
         halves->a.fn(halves->a.arg);
@@ -113,16 +119,9 @@ static TP_SLOW int join_slow(tpool_t *executor, tpool_fn a, void *a_arg, tpool_f
     return tp_run_inside(executor, join_inside, &halves);
 }
 
-TP_HOT int tpool_join(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
-    struct worker *worker = tp_self;
-    if (unlikely(!worker || worker->run.fork_executor != executor || !executor || !a || !b))
+/* For what the inline part leaves to it, and for programs that were built without that. */
+int(tpool_join)(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
+    if (unlikely(executor != tpool_forker_.executor || !executor || !a || !b || !tp_forks_reserve(tp_self)))
         return join_slow(executor, a, a_arg, b, b_arg);
-    size_t index = load_relaxed(&worker->fork.bottom);
-    if (unlikely(index == worker->fork.capacity)) return join_slow(executor, a, a_arg, b, b_arg);
-
-    tp_join_fork(worker, index, b, b_arg);
-    a(a_arg);
-    if (unlikely(!tp_join_take_back(worker, index))) return await_thief(worker);
-    b(b_arg);
-    return 0;
+    return tpool_join_(executor, a, a_arg, b, b_arg);
 }

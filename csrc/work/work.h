@@ -112,9 +112,10 @@ int tp_try_submit_handles(tpool_t *executor, const uintptr_t *handles, size_t n,
 /* Returns the result of such a call, for a submitter that will not wait, and counts it if the queue was full. */
 int tp_count_refusal(tpool_t *executor, int result);
 
-/* Forks on worker->run.fork_executor, with room reserved. Taking the fork back fails if it was stolen. */
-void tp_join_fork(struct worker *worker, size_t index, tpool_fn fn, void *arg);
-bool tp_join_take_back(struct worker *worker, size_t index);
+/* Forks in the calling task's executor; false if that is serial, or there is no memory. Taking the newest fork back
+ * fails if it was stolen. */
+bool tp_join_fork(tpool_fn fn, void *arg);
+bool tp_join_take_back(struct worker *worker);
 
 /* Where work goes that the caller, whose worker may be NULL, gives to executor: there, or to a proxy. */
 tpool_t *tp_destination(const struct worker *inside, tpool_t *executor);

@@ -15,9 +15,9 @@ export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 version=$(pkg-config --modversion tpool)
 soname=libtpool.so.${version%%.*}
 
-echo "the shared library exports the header's functions and nothing else"
+echo "the shared library exports the header's functions, its one variable, and nothing else"
 diff <(exports "$prefix/lib/libtpool.so") \
-	<(sed -nE '/^(static|typedef)/d; s/^[a-z].*[ *](tpool_[a-z_]+)\(.*/\1/p' "$prefix/include/tpool.h" | sort)
+	<(sed -nE '/^(static|typedef)/d; s/^[a-z].*[ *](tpool_[a-z_]+)\(.*/\1/p; s/^} (tpool_forker_);/\1/p' "$prefix/include/tpool.h" | sort)
 
 echo "the static library's other symbols are hidden and start with tp_"
 readelf -sW "$prefix/lib/libtpool.a" >symbols

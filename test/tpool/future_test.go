@@ -57,7 +57,7 @@ func TestSubmitWaitsForRoomButTrySubmitDoesNot(t *testing.T) {
 		assert.ErrorIs(t, errorOf(refused.Wait()), context.DeadlineExceeded)
 
 		result := async(func() error { return errorOf(submit(background, ex, fail).Wait()) })
-		awaitParked(t, 1, ".whenRoom")
+		awaitParked(t, 1, ".afterRefusal")
 		release()
 		assert.Equal(t, errBoom, receive(t, result))
 	})
