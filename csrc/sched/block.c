@@ -119,6 +119,21 @@ static void sleep_idle(struct worker *worker, bool dozing) {
     }
 }
 
+/* With the pool lock held, by a worker that has just become idle. */
+static void lie_down_unlock(struct worker *worker, bool called, bool may_doze) {
+    struct pool *pool = worker->pool;
+    bool dozing = may_doze && !called && !pool->idle.drained && tp_doze(worker);
+    if (pool->idle.drained) {
+        tp_set_state(worker, IDLE, STOPPING);
+        tp_wake_at_unlock(worker);
+    } else {
+        tp_sleeper_add(worker, dozing);
+        if (called) tp_call_sleeper(worker);
+    }
+    tp_hand_over_unlock(worker); /* the final scan; if it finds work, it may wake this very worker */
+    sleep_idle(worker, dozing);
+}
+
 bool tp_park(struct worker *worker, struct entry *turn) {
     struct pool *pool = worker->pool;
     bool arriving = !worker->permit;
@@ -139,19 +154,13 @@ bool tp_park(struct worker *worker, struct entry *turn) {
         tp_slots_give(worker, SLOTS_ALL);
     }
     bool called = load_relaxed(&worker->inbox.has_broadcast) || (arriving && pool->config.wake); /* a loop must run */
-    bool dozing = ran_dry && !called && !pool->idle.drained && tp_doze(worker);
-    if (pool->idle.drained) {
-        tp_set_state(worker, IDLE, STOPPING);
-        tp_wake_at_unlock(worker);
-    } else {
-        tp_sleeper_add(worker, dozing);
-        if (called) tp_call_sleeper(worker);
+    int64_t slept_at = is_lane(pool) ? tp_locked_now(pool) : INT64_MAX;
+    lie_down_unlock(worker, called, ran_dry);
+    while (!tp_sleeper_awoke(worker)) {
+        tp_pool_lock(pool);
+        tp_set_state(worker, STARTING, IDLE);
+        lie_down_unlock(worker, false, false);
     }
-    tp_hand_over_unlock(worker); /* the final scan; if it finds work, it may wake this very worker */
-
-    int64_t slept_at = is_lane(pool) ? tp_now() : INT64_MAX;
-    sleep_idle(worker, dozing);
-    tp_sleeper_wakes(worker, false);
     if (!worker->permit) return false;
     if (load_relaxed(&worker->inbox.has_broadcast)) tp_trace(worker, TRACE_RESUME);
     tp_doze_note_wake(worker);

@@ -20,9 +20,9 @@ static struct worker *find_sleeper(struct pool *pool, int cpu, int enough) {
     return sleeper && have_free_permit(pool) ? sleeper : NULL;
 }
 
-static void rouse(struct worker *sleeper) {
+static void rouse(struct worker *sleeper, enum waking how) {
     tp_sleeper_remove(sleeper);
-    tp_sleeper_wakes(sleeper, true);
+    tp_sleeper_wakes(sleeper, how);
     tp_permit_take(sleeper, IDLE);
     tp_wake_at_unlock(sleeper);
 }
@@ -50,7 +50,7 @@ static bool start_fresh(struct pick pick, int cpu) {
         tp_view_review(executor);
         return true;
     }
-    rouse(worker);
+    rouse(worker, is_view(executor) ? WAKING_WITH_WORK : WAKING_TO_SEARCH);
     struct work work;
     if (is_view(executor) && tp_pick_take(executor, worker, &work))
         tp_hand(worker, &work);
@@ -169,7 +169,7 @@ static bool dispatch_awaited(struct pool *pool) {
             if (!worker) return false;
             if (!take_awaited(awaited->group, source, &work)) break;
             tp_line_use_overdraft(pool, view, &awaited->place);
-            rouse(worker);
+            rouse(worker, WAKING_WITH_WORK);
             tp_slots_take(worker, view, SLOTS_ALL);
             tp_hand(worker, &work);
         }

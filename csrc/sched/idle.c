@@ -30,9 +30,30 @@ void tp_sleeper_remove(struct worker *worker) {
     if (load_relaxed(&worker->pool->doze.dozer) == worker) tp_doze_end(worker->pool);
 }
 
-void tp_sleeper_wakes(struct worker *worker, bool wakes) {
-    if (worker->idle.waking != wakes) atomic_fetch_add(&worker->pool->idle.waking, wakes ? 1 : -1);
-    worker->idle.waking = wakes;
+void tp_sleeper_wakes(struct worker *worker, enum waking how) {
+    store_relaxed(&worker->idle.waking, how);
+    atomic_fetch_add(&worker->pool->idle.waking, 1);
+}
+
+bool tp_sleeper_awoke(struct worker *worker) {
+    tp_race_point();
+    enum waking was = atomic_exchange(&worker->idle.waking, AWAKE);
+    if (was != AWAKE) atomic_fetch_sub(&worker->pool->idle.waking, 1);
+    return was != WAKING_IN_VAIN;
+}
+
+bool tp_take_permit_back(struct pool *pool) {
+    assert_locked(pool);
+    if (load_relaxed(&pool->idle.waking) == 0) return false;
+    each_permit (permit, pool) {
+        struct worker *holder = load_relaxed(&permit->holder);
+        enum waking expected = WAKING_TO_SEARCH;
+        if (!holder || !atomic_compare_exchange_strong(&holder->idle.waking, &expected, WAKING_IN_VAIN)) continue;
+        tp_search_end(holder);
+        tp_permit_give(holder, STARTING);
+        return true;
+    }
+    return false;
 }
 
 struct worker *tp_sleeper_for(struct pool *pool, int vacated_cpu) {

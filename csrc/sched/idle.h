@@ -17,7 +17,8 @@ struct pool_idle {
 };
 
 struct worker_idle {
-    bool waking;       /* own */
+    /* Set under the pool lock as it is woken. Then whoever swaps it first, the worker or a caller, has the permit. */
+    _Atomic enum waking { AWAKE, WAKING_WITH_WORK, WAKING_TO_SEARCH, WAKING_IN_VAIN } waking;
     bool searching;    /* own: counted in searchers */
     struct link place; /* pool lock: in sleepers, while its state is IDLE */
 };
@@ -35,8 +36,13 @@ bool tp_search_end(struct worker *worker);
 void tp_sleeper_add(struct worker *worker, bool dozes);
 void tp_sleeper_remove(struct worker *worker);
 
-/* Counts a sleeper in as it is given a permit, and out once its thread runs; the second without the lock. */
-void tp_sleeper_wakes(struct worker *worker, bool wakes);
+/* Notes that a sleeper has been given a permit; and without the lock, that its thread runs. The second is false if
+ * the permit has been taken back, and then the worker counts as starting until it has gone to sleep again. */
+void tp_sleeper_wakes(struct worker *worker, enum waking how);
+bool tp_sleeper_awoke(struct worker *worker);
+
+/* Frees the permit of a sleeper that was woken to search and does not run yet; false if there is none. */
+bool tp_take_permit_back(struct pool *pool);
 
 /* The latest sleeper, whose cache is warmest and which leaves the others to retire; NULL if there is
  * none. But Linux tends to wake a thread where it slept. So rather one from the CPU that the caller

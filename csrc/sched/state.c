@@ -19,7 +19,7 @@ void tp_set_state(struct worker *worker, enum state from, enum state to) {
         [GONE] = 1 << STARTING | 1 << HOLDING,
         [STARTING] = 1 << IDLE | 1 << GONE,
         [IDLE] = 1 << HOLDING | 1 << BLOCKED | 1 << STOPPING,
-        [HOLDING] = 1 << IDLE | 1 << BLOCKED | 1 << GONE,
+        [HOLDING] = 1 << IDLE | 1 << STARTING | 1 << BLOCKED | 1 << GONE,
         [BLOCKED] = 1 << HOLDING | 1 << RETURNING,
         [RETURNING] = 1 << HOLDING,
         [STOPPING] = 1 << GONE,

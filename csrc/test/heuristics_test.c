@@ -90,6 +90,37 @@ static void a_permit_is_kept_for_a_groups_waiter(void) {
     CHECK_OK(tpool_group_wait(group));
 }
 
+static void a_waiter_takes_the_permit_of_a_worker_that_is_still_waking(void) {
+    PUPPET_POOL(1, .parallelism = 1, .any_thread = true);
+    other = new_sleeper(0);
+    group = new_group(root);
+    CHECK_OK(tpool_group_submit(group, COUNTED_TASK));
+    CHECK(has_permit(other));
+    CHECK_OK(tpool_group_wait(group));
+    CHECK(ran == 1 && !tp_sleeper_awoke(other));
+}
+
+/* ---- Following a submitter ---- */
+
+/* How many times a worker reads the clock in order to get a task that is there. */
+static int64_t clock_reads_for_a_pop(int tasks) {
+    for (int i = 0; i < tasks; i++) CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    int64_t began = clock_ns;
+    for (int i = 0; i < tasks; i++) CHECK(step(runner));
+    return (clock_ns - began) / CLOCK_READ_NS;
+}
+
+static void a_worker_keeps_its_distance_only_from_a_stream(void) {
+    enum { A_PAUSE = 40 };
+    PUPPET_POOL(2, .parallelism = 1);
+    runner = new_holder();
+    for (int i = 0; i < FEW; i++) clock_reads_for_a_pop(2);
+    CHECK(clock_reads_for_a_pop(2) > A_PAUSE);
+    int pauses = 0;
+    for (int i = 0; i < FEW; i++) pauses += clock_reads_for_a_pop(1) > A_PAUSE;
+    CHECK(pauses <= 2);
+}
+
 /* ---- A full queue ---- */
 
 static void work_until_open(const struct latch *latch) {
@@ -494,8 +525,10 @@ static void a_runners_part_goes_with_its_cpu(void) {
 TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST(a_doze_lasts_as_long_as_the_stream), TEST_WITH(a_long_chunk_of_a_loop_ends_a_doze, TINY_TASKS),
           TEST(a_worker_that_was_woken_in_vain_dozes), TEST(a_permit_is_kept_for_a_groups_waiter),
-          TEST(a_submitter_waits_for_half_a_large_queue), TEST(a_submitter_waits_for_one_place_of_a_small_queue),
-          TEST(a_fleeting_join_is_left_alone), TEST(after_a_lasting_join_some_are_stolen_unwatched),
+          TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
+          TEST(a_worker_keeps_its_distance_only_from_a_stream), TEST(a_submitter_waits_for_half_a_large_queue),
+          TEST(a_submitter_waits_for_one_place_of_a_small_queue), TEST(a_fleeting_join_is_left_alone),
+          TEST(after_a_lasting_join_some_are_stolen_unwatched),
           TEST_BOTH(tiny_tasks_are_stolen_in_bulk, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER),

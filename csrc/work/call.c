@@ -67,26 +67,26 @@ static void queue_call(struct tp_wait *wait, bool as_turn) {
     wait->then = after_submit;
 }
 
-static void call_inline(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
+static void call_inline(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task, bool fresh) {
     executor = tp_destination(inside_worker(executor), executor);
     tp_wait_aim(wait, NULL, executor, NULL);
     wait->call = *task;
     int error = in_hook_of(executor) ? EDEADLK : EBUSY;
     if (inside_worker(executor))
         error = tp_scope_enter(wait->worker, executor, &wait->scope, true);
-    else if (tp_may_sit(executor, wait->sleeper) && !(error = tp_sit(executor, true)))
+    else if (tp_may_sit(executor, wait->sleeper) && !(error = tp_sit(executor, fresh)))
         tp_wait_seated(wait);
     if (!(wait->result = error)) run_call(wait);
 }
 
 void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
-    call_inline(wait, executor, task);
+    call_inline(wait, executor, task, is_view(executor)); /* which may have an order, or places, to keep */
     if (wait->seated || tp_may_sit(executor, wait->sleeper))
         tp_count(wait->worker, &executor->pool->root, COUNT_OFFERS, 1);
 }
 
 void tp_wait_for_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task) {
-    call_inline(wait, executor, task);
+    call_inline(wait, executor, task, true);
     if (wait->result == EBUSY) queue_call(wait, tp_may_sit(executor, wait->sleeper));
 }
 

@@ -85,7 +85,7 @@ void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group);
 /* Room for task, and a place for it within the group's limit. */
 void tp_wait_to_add(struct tp_wait *wait, tpool_group_t *group, const tpool_task_t *task);
 
-/* task, if the caller can run it inline now; else EBUSY. */
+/* task, which does the work of one that is queued, if the caller can run it inline now; else EBUSY. */
 void tp_wait_for_inline_call(struct tp_wait *wait, tpool_t *executor, const tpool_task_t *task);
 
 /* task, once or on each thread. An interruption cancels what has not started, and the wait goes on. */
