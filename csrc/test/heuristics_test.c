@@ -262,6 +262,13 @@ static void spins_are_skipped_until_one_pays(void) {
     CHECK(spins_after_a_task());
 }
 
+static void a_lane_does_not_spin_after_a_long_sleep(void) {
+    PUPPET_POOL(2, .parallelism = 1);
+    runner = new_holder();
+    runner->block.slept_ns = test_variant ? 3 * MILLISECOND : 0;
+    CHECK_EQUAL(spins_after_a_task(), !test_variant);
+}
+
 /* ---- Spinning in a wait ---- */
 
 static void (*end_wait)(void);
@@ -301,6 +308,15 @@ static void a_caller_spins_for_its_result(void) {
     end_next_wait_by(run_everything);
     CHECK_OK(tpool_do(root, do_nothing, NULL));
     CHECK_EQUAL(slept, test_variant == ONE_CPU);
+}
+
+static void a_hosts_caller_does_not_spin_while_its_worker_is_waking(void) {
+    PUPPET_POOL(2, .parallelism = 1);
+    runner = test_variant ? new_sleeper(0) : new_holder();
+    end_next_wait_by(run_everything);
+    struct tp_wait wait = {.sleeper = 1};
+    tp_wait_for_call(&wait, root, &(tpool_task_t){.fn = do_nothing});
+    CHECK_EQUAL(tp_wait_step(&wait, 0, &(tpool_task_t){0}).next, test_variant ? TP_PARK : TP_DONE);
 }
 
 static void a_submitter_spins_for_half_a_large_queue(void) {
@@ -532,7 +548,9 @@ TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(tiny_tasks_are_stolen_in_bulk, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER),
-          TEST(spins_are_skipped_until_one_pays), TEST_BOTH(a_caller_spins_for_its_result, A_CPU_TO_SPARE, ONE_CPU),
+          TEST(spins_are_skipped_until_one_pays), TEST_BOTH(a_lane_does_not_spin_after_a_long_sleep, false, true),
+          TEST_BOTH(a_hosts_caller_does_not_spin_while_its_worker_is_waking, false, true),
+          TEST_BOTH(a_caller_spins_for_its_result, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_submitter_spins_for_half_a_large_queue, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(an_owner_spins_for_its_stolen_half, A_CPU_TO_SPARE, ONE_CPU),
           TEST_WITH(an_owner_spins_for_its_stolen_half, A_RETURNER_WAITS),

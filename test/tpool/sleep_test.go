@@ -1,0 +1,47 @@
+package tpool_test
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tpool/tpool"
+	"github.com/tpool/tpool/internal/ctest"
+)
+
+// How a worker sleeps decides how soon it gets a P: see worker.sleep.
+
+// callUntilParked reports whether the executor's only worker comes to sleep as a goroutine.
+func callUntilParked(t *testing.T, ex tpool.Executor, pause time.Duration) bool {
+	return poll(func() bool {
+		require.NoError(t, ex.Do(background, succeed))
+		time.Sleep(pause)
+		return len(goroutineStacks("sleeper).park(", "worker).sleep(")) > 0
+	})
+}
+
+func TestSparselyCalledLaneParks(t *testing.T) {
+	assert.True(t, callUntilParked(t, newLane(t, tpool.LaneConfig{}), 3*time.Millisecond))
+}
+
+func TestWorkerParksBesideBusyGoroutinesThoughSharedWithC(t *testing.T) {
+	pool := newPool(t, tpool.Config{Parallelism: 1, MaxThreads: 1})
+	state := newState(t, pool)
+	var stop atomic.Bool
+	var busy sync.WaitGroup
+	defer busy.Wait()
+	defer stop.Store(true)
+	for range runtime.GOMAXPROCS(0) + 1 {
+		busy.Go(func() {
+			for !stop.Load() { //nolint:revive // spinning is the point
+			}
+		})
+	}
+	require.True(t, callUntilParked(t, pool, 0))
+	assert.Zero(t, state.Do(ctest.Count), "C, which is not to enter Go, must still wake it")
+}
