@@ -16,7 +16,7 @@ import (
 const Unbounded = math.MaxInt
 
 // NoQueue, as the queue size of a LimitInFlight view, accepts an outside submit only while the view has a
-// free slot, and keeps that slot for the task until a permit is free. Go then waits for a slot and TryGo
+// free slot, and counts that slot as the task's until a permit is free. Go then waits for a slot and TryGo
 // returns ErrFull, as in a pool of n goroutines without a queue. It is an error anywhere else.
 const NoQueue = -2
 

@@ -96,16 +96,17 @@ const (
 	wasWoken     news = C.TP_WAS_WOKEN
 	giveUp       news = C.TP_GIVE_UP
 
-	targetRoom       = C.TP_ROOM
-	targetGroup      = C.TP_GROUP
-	targetSignal     = C.TP_SIGNAL
-	targetInlineCall = C.TP_INLINE_CALL
-	targetCall       = C.TP_CALL
-	targetBroadcast  = C.TP_BROADCAST
-	targetThief      = C.TP_THIEF
-	targetIdle       = C.TP_IDLE
-	targetClosed     = C.TP_CLOSED
-	targetStarted    = C.TP_STARTED
+	targetRoom         = C.TP_ROOM
+	targetGroup        = C.TP_GROUP
+	targetSignal       = C.TP_SIGNAL
+	targetSignalOrSlot = C.TP_SIGNAL_OR_SLOT
+	targetInlineCall   = C.TP_INLINE_CALL
+	targetCall         = C.TP_CALL
+	targetBroadcast    = C.TP_BROADCAST
+	targetThief        = C.TP_THIEF
+	targetIdle         = C.TP_IDLE
+	targetClosed       = C.TP_CLOSED
+	targetStarted      = C.TP_STARTED
 
 	forked        cFork = C.TP_FORKED
 	forkElsewhere cFork = C.TP_ELSEWHERE
@@ -527,7 +528,7 @@ func (l cLoop) claimNext(runner *cRunner) (index int, ok bool) {
 	r := &runner.c.runner
 	if l.c.longest != 1 || l.c.unit != 1 || !r.owns || r.claimed >= min(r.size, mostInARow) ||
 		atomic.LoadInt32((*int32)(&l.c.stopped)) != 0 || atomic.LoadUint32((*uint32)(r.nudges)) != uint32(r.nudges_seen) ||
-		r.invited && atomic.LoadUint64((*uint64)(r.submits)) != uint64(r.submits_seen) {
+		r.invited && atomic.LoadUint64((*uint64)(r.submits))+atomic.LoadUint64((*uint64)(r.sequel)) != uint64(r.submits_seen) {
 		return 0, false
 	}
 	part := (*uint64)(&(*[C.TP_MAX_PARTS]C.tp_part_t)(unsafe.Pointer(l.c.parts))[r.part]._range)

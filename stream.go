@@ -97,6 +97,7 @@ type stream[In, Out any] struct {
 	length               int
 	ctxHadEnded          bool
 	runOldest            func() error
+	inputErr             error // until it is next to be yielded
 }
 
 // errLeft ends a stream whose consumer has left the loop.
@@ -113,6 +114,7 @@ func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], wind
 	s.runOldest = func() error {
 		if s.take(s.oldest, width > 1) { // a serial executor keeps its order
 			s.runItem(s.oldest)
+			s.take(nil, false) // the slot that this frees must go to the oldest
 		}
 		return nil
 	}
@@ -127,8 +129,12 @@ func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], wind
 
 func (s *stream[In, Out]) yieldAll(ctx context.Context, in iter.Seq2[In, error], window int) error {
 	inputErr, err := s.read(ctx, in, window)
+	s.inputErr = inputErr
 	for err == nil && s.oldest != nil {
 		err = s.yieldOldest(ctx)
+	}
+	if err == nil {
+		s.inputErr = nil
 	}
 	if err == nil && inputErr == nil && s.ctxHadEnded {
 		return ctx.Err()
@@ -141,7 +147,7 @@ func (s *stream[In, Out]) read(ctx context.Context, in iter.Seq2[In, error], win
 	count := 0
 	for value, readErr := range in {
 		// One invitation leads to the next from inside, so an endless stream could keep a Close waiting for ever.
-		if count++; count%window == 0 && s.ex.cIsRefused() {
+		if count++; readErr == nil && count%window == 0 && s.ex.cIsRefused() {
 			return ErrClosed, nil
 		}
 		if inputErr = cmp.Or(readErr, ctx.Err()); inputErr != nil {
@@ -209,8 +215,8 @@ func (s *stream[In, Out]) abandonUnstarted(err error) {
 func (s *stream[In, Out]) take(oldest *item[In, Out], newestFirst bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.newestFirst = newestFirst
 	taken := len(s.unstarted) > 0 && s.unstarted[0] == oldest
+	s.newestFirst = newestFirst && taken
 	if taken {
 		s.unstarted = s.unstarted[1:]
 	}
@@ -234,29 +240,47 @@ func (s *stream[In, Out]) yieldOldest(ctx context.Context) error {
 
 // await runs no item but the oldest: a later one may be waiting for the consumer to leave the loop.
 func (s *stream[In, Out]) await(ctx context.Context, oldest *item[In, Out]) error {
-	if oldest.state.Load() == itemFinished {
-		return nil
-	}
-	if err := s.ex.call(ctx, targetInlineCall, s.runOldest); errors.Is(err, ErrInit) {
-		return err
-	} else if err != nil {
-		s.take(nil, false)
-	}
-	oldest.state.CompareAndSwap(itemUnfinished, itemAwaited)
 	for oldest.state.Load() != itemFinished {
-		err := s.ex.await(ctx, request{target: targetSignal, group: s.group, hasDeadline: hasDeadline(ctx)})
-		if errors.Is(err, ErrDeadlock) {
+		next := request{target: targetSignal, group: s.group, hasDeadline: hasDeadline(ctx)}
+		if err := s.ex.call(ctx, targetInlineCall, s.runOldest); errors.Is(err, ErrInit) {
+			return err
+		} else if errors.Is(err, ErrFull) {
+			next.target = targetSignalOrSlot
+		}
+		if !oldest.isAwaited() {
+			break
+		}
+		if err := s.ex.await(ctx, next); errors.Is(err, ErrDeadlock) {
 			return err
 		}
 		if ctx.Err() != nil {
 			if s.take(oldest, false) {
+				s.finishItem(oldest, errNotStarted)
 				return ctx.Err()
 			}
-			ctx = context.Background()
+			return s.awaitEnd(oldest)
 		}
 	}
 	return nil
 }
+
+// isAwaited asks for a signal at the item's end, unless that has come.
+func (it *item[In, Out]) isAwaited() bool {
+	return it.state.CompareAndSwap(itemUnfinished, itemAwaited) || it.state.Load() == itemAwaited
+}
+
+// awaitEnd waits for an item that has started. In a cycle it is the item's wait that fails, if it can.
+func (s *stream[In, Out]) awaitEnd(it *item[In, Out]) error {
+	for it.isAwaited() {
+		err := s.ex.await(context.Background(), request{target: targetSignal, group: s.group})
+		if cannotWait(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func cannotWait(err error) bool { return errors.Is(err, ErrDeadlock) || errors.Is(err, ErrInit) }
 
 func (s *stream[In, Out]) runItem(it *item[In, Out]) {
 	err := ErrGoexit
@@ -285,9 +309,19 @@ func (s *stream[In, Out]) finishItem(it *item[In, Out], err error) {
 // stop waits for the items that run, and returns err with their panics. If nobody is to get those, it reports them.
 func (s *stream[In, Out]) stop(err error) error {
 	s.ex.cCancelGroup(s.group)
-	waitErr := s.ex.await(context.Background(), request{target: targetGroup, group: s.group})
-	if errors.Is(waitErr, ErrDeadlock) || errors.Is(waitErr, ErrInit) {
+	s.abandonUnstarted(errNotStarted)
+	var waitErr error
+	for it := s.oldest; it != nil && waitErr == nil; it = it.next {
+		waitErr = s.awaitEnd(it)
+	}
+	if waitErr == nil {
+		waitErr = s.ex.await(context.Background(), request{target: targetGroup, group: s.group})
+	}
+	if cannotWait(waitErr) {
 		go func() { _ = s.stop(errLeft) }() // a goroutine is in no cycle, nor in initialization
+		if err == errLeft {                 //nolint:errorlint // never wrapped
+			return nil
+		}
 		return cmp.Or(err, waitErr)
 	}
 	race.Acquire(s)
@@ -297,6 +331,7 @@ func (s *stream[In, Out]) stop(err error) error {
 	for it := s.oldest; it != nil; it = it.next {
 		all.add(it.err)
 	}
+	all.add(s.inputErr)
 	if err == errLeft { //nolint:errorlint // never wrapped
 		s.ex.threads.reportUnheard(panicsIn(all.err()))
 		return nil

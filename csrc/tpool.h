@@ -487,8 +487,7 @@ static inline void tpool_fork_push_(tpool_forks_ *forks, size_t index, tpool_fn 
     if (tpool_forks_step_(forks, index, index + 1)) tpool_fork_publish_();
 }
 
-__attribute__((always_inline)) static inline int tpool_join_(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b,
-                                                             void *b_arg) {
+static inline int tpool_join_(tpool_t *executor, tpool_fn a, void *a_arg, tpool_fn b, void *b_arg) {
     tpool_forks_ *forks = tpool_forker_.forks;
     if (__builtin_expect(executor != tpool_forker_.executor || !executor || !a || !b, 0))
         return tpool_join(executor, a, a_arg, b, b_arg);

@@ -156,7 +156,8 @@ tp_step_t tp_host_wait(tp_host_wait_t *wait, tpool_t *executor, tpool_group_t *g
             tp_wait_for_room(wait, executor, NULL, &task);
         break;
     case TP_SIGNAL:
-        tp_wait_for_signal(wait, group);
+    case TP_SIGNAL_OR_SLOT:
+        tp_wait_for_signal(wait, group, request.target == TP_SIGNAL_OR_SLOT);
         break;
     case TP_INLINE_CALL:
         tp_wait_for_inline_call(wait, executor, &task);
@@ -213,7 +214,9 @@ tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited) {
 }
 
 tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
-    if (runner.invited) runner.submits_seen = __atomic_load_n(runner.submits, __ATOMIC_RELAXED);
+    if (runner.invited)
+        runner.submits_seen =
+            __atomic_load_n(runner.submits, __ATOMIC_RELAXED) + __atomic_load_n(runner.sequel, __ATOMIC_RELAXED);
     const struct worker *worker = tp_self;
     uint64_t progress = progress_of(worker);
     enum tp_claim next = tp_loop_claim(loop, &runner);

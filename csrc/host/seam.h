@@ -79,7 +79,8 @@ void tp_host_group_signal(tpool_group_t *group);
 enum tp_target {
     TP_ROOM, /* for the task, which is then submitted */
     TP_GROUP,
-    TP_SIGNAL, /* of the group, or its end */
+    TP_SIGNAL,         /* of the group, or its end */
+    TP_SIGNAL_OR_SLOT, /* or until the waiter's own in-flight slot is the only way to start a job */
     TP_CALL,
     TP_INLINE_CALL, /* EBUSY unless the caller can run it now */
     TP_BROADCAST,

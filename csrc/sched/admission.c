@@ -1,8 +1,5 @@
 #include "pool.h"
 
-/* Below this size a queue is full too often for the ways that favour those who take from it. */
-enum { SMALL_QUEUE = 256 };
-
 void tp_admission_init(tpool_t *executor, size_t queue_size) {
     for (const tpool_t *above = executor->parent; !queue_size; above = above->parent)
         queue_size = above->admission.queue_size;

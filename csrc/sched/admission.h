@@ -8,6 +8,9 @@
 
 #include "state.h"
 
+/* Below this size a queue is full too often for the ways that trade its exactness for speed. */
+enum { SMALL_QUEUE = 256 };
+
 struct executor_admission {
     /* Read per task, rarely written. */
     alignas(TP_LINE) size_t queue_size; /* fixed; 0 if it has no queue */

@@ -255,10 +255,13 @@ static void search_waits(struct chore *chore) {
     arrange_loans(&due);
     while (break_a_cycle(&due)) {
     }
-    /* Who is still stuck waits behind a cycle that a deadline will end, and may then be left in one of its own. */
+    /* Who is still stuck waits behind a cycle that a deadline will end, and may then be left in one of its own.
+     * And a free place in a group may yet go to a job that cannot start. */
     list_each (node, &waits.sleepers) {
         const struct worker *waiter = waiter_at(node);
-        if (waiter->cycle.stuck && waiter->cycle.on.failing >= FAILS_LAST)
+        const struct dependency *on = &waiter->cycle.on;
+        if ((waiter->cycle.stuck && on->failing >= FAILS_LAST) ||
+            (on->kind == ON_ANY_JOB && !group_is_at_limit(on->group)))
             search_in(waiter->pool, 10 * SEARCH_DELAY_NS);
     }
     set_all_stuck(false);

@@ -1,5 +1,7 @@
 #include "pool.h"
 
+enum { MOST_TAKEN_BACK = 8 }; /* in a row; the worker may have been woken for other work than the caller's */
+
 void tp_idle_init(struct pool *pool) { list_init(&pool->idle.sleepers); }
 
 void tp_search_begin(struct worker *worker) {
@@ -39,16 +41,18 @@ bool tp_sleeper_awoke(struct worker *worker) {
     tp_race_point();
     enum waking was = atomic_exchange(&worker->idle.waking, AWAKE);
     if (was != AWAKE) atomic_fetch_sub(&worker->pool->idle.waking, 1);
+    if (was == WAKING_TO_SEARCH) store_relaxed(&worker->pool->idle.taken_back, 0);
     return was != WAKING_IN_VAIN;
 }
 
 bool tp_take_permit_back(struct pool *pool) {
     assert_locked(pool);
-    if (load_relaxed(&pool->idle.waking) == 0) return false;
+    if (load_relaxed(&pool->idle.waking) == 0 || load_relaxed(&pool->idle.taken_back) >= MOST_TAKEN_BACK) return false;
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         enum waking expected = WAKING_TO_SEARCH;
         if (!holder || !atomic_compare_exchange_strong(&holder->idle.waking, &expected, WAKING_IN_VAIN)) continue;
+        atomic_fetch_add(&pool->idle.taken_back, 1);
         tp_search_end(holder);
         tp_permit_give(holder, STARTING);
         return true;

@@ -10,6 +10,7 @@ struct pool_idle {
     _Atomic int waking;                     /* likewise: sleepers that have been given a permit and do not run yet */
 
     alignas(TP_LINE) _Atomic bool awaited; /* also read without the lock: someone waits for the pool to run dry */
+    _Atomic int taken_back;                /* also written without the lock: permits, since a sleeper last kept one */
     struct notices waiters;
     struct link sleepers; /* latest last */
     bool drained;         /* closed, with nothing left to run */

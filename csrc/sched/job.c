@@ -213,6 +213,8 @@ bool tp_group_has_unclaimed(tpool_group_t *group) {
 int tp_group_jobs(tpool_group_t *group, bool unclaimed_too) {
     lock(&group->lock);
     int jobs = (int)(load_relaxed(&group->unfinished) & ~GROUP_WATCHED);
+    /* A free place is promised to a waiter that has been woken, and its job may end. */
+    if (unclaimed_too && group_is_limited(group)) jobs = TP_MAX(jobs, (int)load_relaxed(&group->limit));
     list_each (node, &group->blocks) {
         for (int i = block_at(node)->first; i < block_at(node)->end && !unclaimed_too; i++)
             jobs -= !is_claimed(&block_at(node)->jobs[i]);

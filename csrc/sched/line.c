@@ -109,13 +109,14 @@ tpool_t *tp_awaited_source(const struct awaited *awaited, enum slots which) {
     return NULL;
 }
 
-void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps) {
+void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps, bool last_resort) {
     struct pool *pool = group->executor->pool;
     bool broadcast = group->purpose == GROUP_BROADCAST;
     if (!broadcast && group->line.waiters++ == 0) await(&group->line.awaited, group->executor, group);
     if (worker->pool != pool) return;
     worker->line.group = group;
     worker->line.notice = notice;
+    worker->line.last_resort = last_resort;
     list_init(&worker->line.standby);
     if (helps && (broadcast || tp_holds_slot_for(worker, group->executor, false)))
         list_append(&pool->line.standbys, &worker->line.standby);
@@ -144,6 +145,7 @@ void tp_line_recall_standbys(struct pool *pool) {
         if (group->purpose == GROUP_BROADCAST ? !load_relaxed(&worker->inbox.has_broadcast)
                                               : !tp_can_run_job(worker, group))
             continue;
+        if (worker->line.last_resort && tp_slots_free(group->executor, SLOTS_IN_FLIGHT, NULL)) continue;
         list_remove(node);
         tp_group_withdraw(group, worker->line.notice, tp_due(pool));
     }

@@ -32,6 +32,7 @@ struct worker_line {
     struct link in_executor;
     bool suspended;
     struct link standby;
+    bool last_resort;       /* as a standby, it is recalled only while no other task could have the slots */
     tpool_group_t *group;   /* of its own pool, that it sleeps on; or NULL */
     tpool_notice_t *notice; /* there */
 };
@@ -61,7 +62,7 @@ void tp_line_grant(struct worker *returner);
 
 /* A task, of any pool, sleeps with a notice on a group of this pool; and wakes. If it helps, then the
  * notice fires early when there is something that only it can run. */
-void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps);
+void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps, bool last_resort);
 void tp_line_end_await(tpool_group_t *group, struct worker *worker);
 
 /* Whether the group has a job that could start inline on the worker, as far as in-flight slots go. */

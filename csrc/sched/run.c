@@ -77,8 +77,7 @@ bool tp_begin(struct worker *worker, tpool_t *executor, struct work *work) {
     tpool_t *place = NULL;
     if (work->entry.flags & ENTRY_HAS_PLACE)
         place = plain || !worker->run.ending.group ? executor : worker->run.ending.group->executor;
-    if (unlikely(executor->admission.places_are_slots) && worker->run.ending.is_task)
-        place = tp_keep_places(worker, executor, place);
+    if (unlikely(executor->admission.places_are_slots)) place = tp_keep_places(worker, executor, place);
     if (place) tp_free_place(worker, place);
     set_executor(worker, executor);
     tp_trace(worker, TRACE_TASK_BEGIN);
@@ -110,7 +109,7 @@ void tp_finish(struct worker *worker, enum counter as) {
     tp_trace(worker, TRACE_TASK_END);
     tpool_t *executor = executor_of(worker);
     if (likely(ending->is_task)) tp_count(worker, executor, as, 1);
-    if (unlikely(executor->admission.places_are_slots) && ending->is_task) tp_free_kept_places(worker, executor);
+    if (unlikely(executor->admission.places_are_slots)) tp_free_kept_places(worker, executor);
     set_executor(worker, NULL);
     if (unlikely(ending->group || ending->victim)) tell_waiter(worker);
     if (ending->ends_entry) tp_count_held(worker->permit, COUNT_ENDED, 1);

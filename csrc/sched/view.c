@@ -44,6 +44,11 @@ void tp_set_limit(tpool_t *executor, int limit) {
                       is_serial(below) || (is_view(below) && load_relaxed(&below->parent->view.one_at_a_time)));
 }
 
+static void end_sequel(tpool_t *root) {
+    queue_lock_tail(&root->queue);
+    unlock(&root->queue.tail_lock);
+}
+
 bool tp_view_init(tpool_t *executor, int limit, int priority, int weight) {
     struct executor_view *view = &executor->view;
     if (!tp_account_open(executor, priority, weight)) return false;
@@ -51,7 +56,10 @@ bool tp_view_init(tpool_t *executor, int limit, int priority, int weight) {
     list_init(&view->sibling);
     list_init(&view->held_back);
     tp_set_limit(executor, limit);
-    if (priority != 0 || weight != 1) store_relaxed(&executor->pool->view.any_ranked, true);
+    if (priority != 0 || weight != 1) {
+        store_relaxed(&executor->pool->view.any_ranked, true);
+        end_sequel(&executor->pool->root);
+    }
     if (is_view(executor)) {
         list_append(&executor->parent->view.children, &view->sibling);
     } else {
@@ -185,6 +193,7 @@ static int update_announced(tpool_t *view) {
     if (was && !queued) {
         tp_race_point();
         atomic_store(&view->view.announced, false);
+        if (!is_view(view)) end_sequel(view); /* whose submitter would not announce */
         tp_race_point();
         queued = queue_length(&view->queue) > 0;
     }

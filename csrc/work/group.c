@@ -137,13 +137,16 @@ static bool enlist_in_group(struct tp_wait *wait) {
     struct pool *pool = wait->executor->pool;
     if (joins_line(wait)) tp_pool_lock(pool);
     bool enlisted = tp_group_notify(wait->group, wait->event, &wait->notice);
-    if (enlisted && joins_line(wait)) tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps);
+    if (enlisted && joins_line(wait))
+        tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps, wait->event != GROUP_FINISHED);
     if (joins_line(wait)) tp_dispatch_unlock(pool);
     if (!enlisted || wait->group->purpose == GROUP_BROADCAST) return enlisted;
     bool is_call = wait->then && wait->event == GROUP_FINISHED; /* which never returns while its task runs */
-    wait->dependency = (struct dependency){wait->event == GROUP_BELOW_LIMIT ? ON_ANY_JOB : ON_ALL_JOBS,
-                                           tp_wait_failing(wait, is_call ? FAILS_UNTIL_STARTED : MAY_FAIL),
-                                           .group = wait->group, .executor = wait->executor};
+    /* A stream's consumer would lose the results that are in no cycle. */
+    enum failing failing = wait->event == GROUP_SIGNALLED ? FAILS_LAST : is_call ? FAILS_UNTIL_STARTED : MAY_FAIL;
+    wait->dependency =
+        (struct dependency){wait->event == GROUP_BELOW_LIMIT ? ON_ANY_JOB : ON_ALL_JOBS, tp_wait_failing(wait, failing),
+                            .group = wait->group, .executor = wait->executor};
     return true;
 }
 
@@ -173,11 +176,11 @@ static void aim_at_group(struct tp_wait *wait, tpool_group_t *group, enum group_
     if (group->purpose != GROUP_TURN) wait->record = &group->executor->result_spin;
 }
 
-#define GROUP_AWAITABLE(name, is_over)                                                                                 \
-    { name, is_over, help_group, group_is_near, enlist_in_group, withdraw_from_group, .awake = leave_line }
+#define GROUP_AWAITABLE(name, is_over, help)                                                                           \
+    { name, is_over, help, group_is_near, enlist_in_group, withdraw_from_group, .awake = leave_line }
 
 void tp_wait_for_group(struct tp_wait *wait, tpool_group_t *group) {
-    static const struct awaitable jobs = GROUP_AWAITABLE("a task", group_is_over);
+    static const struct awaitable jobs = GROUP_AWAITABLE("a task", group_is_over, help_group);
     tpool_t *executor = group->executor;
     struct worker *inside = inside_worker(executor);
     aim_at_group(wait, group, GROUP_FINISHED, &jobs);
@@ -197,11 +200,19 @@ int tpool_group_wait(tpool_group_t *group) {
     return tp_wait(&wait);
 }
 
-static bool is_signalled(struct tp_wait *wait) { return tp_group_take_signal(wait->group) || group_is_over(wait); }
+static bool holds_slot_for_group(const tpool_group_t *group) {
+    const struct worker *inside = inside_worker(group->executor);
+    return inside && tp_holds_slot_for(inside, group->executor, false);
+}
 
-void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group) {
-    static const struct awaitable signal = GROUP_AWAITABLE("the next result", is_signalled);
+static bool is_signalled(struct tp_wait *wait) {
+    return tp_group_take_signal(wait->group) || group_is_over(wait) || (wait->helps && wait->woken);
+}
+
+void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group, bool stands_by) {
+    static const struct awaitable signal = GROUP_AWAITABLE("the next result", is_signalled, NULL);
     aim_at_group(wait, group, GROUP_SIGNALLED, &signal);
+    wait->helps = stands_by && holds_slot_for_group(group);
 }
 
 /* ---- Submitting ---- */
@@ -229,12 +240,19 @@ static void after_place(struct tp_wait *wait) {
     wait->then = after_room;
 }
 
-/* A member may be waiting for what its submitter does next, so that runs one only under a slot that it holds. */
+/* A member may be waiting for what its submitter does next, so that runs one only if no other slot is to be had. */
+static bool help_for_place(struct tp_wait *wait, struct work *work) {
+    struct pool *pool = wait->executor->pool;
+    tp_pool_lock(pool);
+    bool must = is_lane(pool) || !tp_slots_free(wait->executor, SLOTS_IN_FLIGHT, NULL);
+    tp_pool_unlock(pool);
+    return must && help_group(wait, work);
+}
+
 static void await_place(struct tp_wait *wait) {
-    static const struct awaitable place = GROUP_AWAITABLE("a place in a group", is_past_limit);
-    const struct worker *inside = inside_worker(wait->group->executor);
+    static const struct awaitable place = GROUP_AWAITABLE("a place in a group", is_past_limit, help_for_place);
     aim_at_group(wait, wait->group, GROUP_BELOW_LIMIT, &place);
-    wait->helps = inside && tp_holds_slot_for(inside, wait->executor, false);
+    wait->helps = holds_slot_for_group(wait->group);
     wait->then = after_place;
 }
 

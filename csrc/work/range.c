@@ -103,7 +103,8 @@ bool tp_loop_enter(tp_loop_t *loop, tp_runner_t *runner, bool invited) {
                             .part = part,
                             .invited = invited,
                             .nudges = (const uint32_t *)&tp_self->pool->dispatch.nudges,
-                            .submits = (const uint64_t *)&executor_of(tp_self)->queue.pushed};
+                            .submits = (const uint64_t *)&executor_of(tp_self)->queue.pushed,
+                            .sequel = (const uint64_t *)&executor_of(tp_self)->queue.sequel};
     for (int left = loop->part_count; left > 0 && !(runner->owns = take_over(&loop->parts[runner->part])); left--)
         runner->part = next_part(loop, runner->part);
     return true;

@@ -40,7 +40,7 @@ typedef struct {
     int part;               /* its own, or else the one to look at first */
     const uint32_t *nudges; /* the pool's; and their count at its last claim */
     uint32_t nudges_seen;
-    const uint64_t *submits; /* the same for the executor's queue */
+    const uint64_t *submits, *sequel; /* the same for the executor's queue, and their sum */
     uint64_t submits_seen;
     bool owns;
     bool invited; /* it is not the loop's first */

@@ -65,9 +65,12 @@ static TP_SLOW bool make_space(tpool_t *executor, size_t n) {
            queue_fits(&executor->queue, n);
 }
 
-/* The host cannot tell whether the tasks of a sequel come from inside. That matters only where views are ranked. */
+/* The host cannot tell whether the tasks of a sequel come from inside, so they all take places and no rank.
+ * Nor does it announce them. */
 static void open_sequel(tpool_t *executor, uintptr_t handle) {
-    if (is_view(executor) || load_relaxed(&executor->pool->view.any_ranked)) return;
+    if (is_view(executor) || executor->admission.queue_size < SMALL_QUEUE ||
+        load_relaxed(&executor->pool->view.any_ranked) || !load_relaxed(&executor->view.announced))
+        return;
     uint64_t before_sample = -load_relaxed(&executor->queue.pushed) % SAMPLE_EVERY;
     tp_queue_open_sequel(&executor->queue, handle, tp_room_for(executor, before_sample));
 }

@@ -80,7 +80,7 @@ void tp_wait_seated(struct tp_wait *wait);
 /* Room for task, which it then submits: as a job, if group is not NULL. */
 void tp_wait_for_room(struct tp_wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task);
 void tp_wait_for_group(struct tp_wait *wait, tpool_group_t *group);
-void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group);
+void tp_wait_for_signal(struct tp_wait *wait, tpool_group_t *group, bool stands_by);
 
 /* Room for task, and a place for it within the group's limit. */
 void tp_wait_to_add(struct tp_wait *wait, tpool_group_t *group, const tpool_task_t *task);

@@ -154,3 +154,58 @@ func TestStartedFutureBorrowsItsWaitersSlot(t *testing.T) {
 		assert.NoError(t, errorOf(future.Wait()))
 	})
 }
+
+func TestProducerRunsNoMemberWhileItsViewHasASlot(t *testing.T) {
+	view, produced := limitInFlight(t, strictPool(t, 1), 100), newGate(t)
+	assert.NoError(t, receive(t, async(func() error {
+		return view.Do(t.Context(), func() error {
+			group, _ := tpool.NewGroup(t.Context(), view)
+			group.SetLimit(2)
+			group.Go(infallible(produced.passBlocking))
+			for range 10 {
+				group.Go(succeed)
+			}
+			produced.open()
+			return group.Wait()
+		})
+	})))
+}
+
+func TestStolenHalfHoldsItsSlotOfANoQueueView(t *testing.T) {
+	view := limitInFlight(t, strictPool(t, 2), 2, tpool.WithQueueSize(tpool.NoQueue))
+	for range 2 {
+		bothIn, release := meeting(3), newGate(t)
+		half := infallible(func() { bothIn(); release.pass() })
+		done := async(func() error { return tpool.Join(view, half, half) })
+		bothIn()
+		require.ErrorIs(t, view.TryGo(nothing), tpool.ErrFull)
+		release.open()
+		require.NoError(t, receive(t, done))
+		require.NoError(t, view.Wait())
+	}
+}
+
+func TestPlaceThatIsFreeButPromisedIsNoDeadlock(t *testing.T) {
+	pool, other := strictPool(t, 1), strictPool(t, 1)
+	group, _ := tpool.NewGroup(t.Context(), pool)
+	group.SetLimit(2)
+	first, second := newGate(t), newGate(t)
+	group.Go(infallible(first.passBlocking))
+	group.Go(infallible(func() { second.pass(); group.Go(succeed) }))
+	producer := submit(t.Context(), other, infallible(func() { group.Go(succeed) }))
+	awaitLoad(t, other, load{blocked: 1})
+	releaseProducer := occupy(t, other)
+	second.open()
+	awaitLoad(t, pool, load{blocked: 2})
+	first.open()
+	awaitLoad(t, other, load{running: 1, returning: 1})
+
+	// Only a search for cycles can end this one, so it shows that one has been made.
+	lane, last := newLane(t, tpool.LaneConfig{}), newLane(t, tpool.LaneConfig{})
+	require.ErrorIs(t, lane.Do(t.Context(), func() error {
+		return last.Do(t.Context(), func() error { return lane.Do(t.Context(), succeed) })
+	}), tpool.ErrDeadlock)
+	releaseProducer()
+	require.NoError(t, errorOf(producer.Wait()))
+	assert.NoError(t, group.Wait())
+}

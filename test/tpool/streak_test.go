@@ -122,3 +122,59 @@ func TestTinyTasksMaySubmitBlockAndPanic(t *testing.T) {
 	assert.EqualValues(t, []int64{tinyTasks / 200, tinyTasks / 200}, []int64{panics.Load(), children.Load()})
 	assert.EqualValues(t, 1+tinyTasks+tinyTasks/200, pool.Stats().Completed)
 }
+
+func TestSeriesOfSubmitsStartsBesideEndlessTinyJoins(t *testing.T) {
+	pool, stop := strictPool(t, 2), newGate(t)
+	var joins atomic.Int64
+	startTask(t, pool, func() {
+		for !stop.isOpen() {
+			assert.NoError(t, tpool.Join(pool, succeed, succeed))
+			joins.Add(1)
+		}
+	})
+	for range 10 {
+		dozesBy := joins.Load() + 20000
+		require.True(t, poll(func() bool { return joins.Load() > dozesBy }))
+		startTask(t, pool, nothing)
+	}
+}
+
+// onOneP makes a task's handles follow the test's own, as a series of submits needs.
+func onOneP(t *testing.T) {
+	was := runtime.GOMAXPROCS(1)
+	t.Cleanup(func() { runtime.GOMAXPROCS(was) })
+}
+
+func TestInsideSubmitsTakeNoPlaceInASmallQueue(t *testing.T) {
+	onOneP(t)
+	pool := newPool(t, tpool.Config{Parallelism: 1, NoOverdraft: true, QueueSize: 4})
+	submitted, release := newGate(t), newGate(t)
+	require.NoError(t, pool.Go(func() {
+		for range 3 {
+			assert.NoError(t, pool.Go(nothing))
+		}
+		submitted.open()
+		release.pass()
+	}))
+	receive(t, submitted.opened)
+	for range 4 {
+		assert.NoError(t, pool.TryGo(nothing))
+	}
+}
+
+func TestFirstRankedViewEndsASeriesOfSubmits(t *testing.T) {
+	onOneP(t)
+	pool := strictPool(t, 1)
+	require.NoError(t, pool.Go(nothing))
+	require.NoError(t, pool.Wait())
+	high, middle := limitRunning(t, pool, 1, tpool.WithPriority(10)), limitRunning(t, pool, 1, tpool.WithPriority(5))
+	var order journal[string]
+	inTask(t, high, func() {
+		assert.NoError(t, pool.Go(func() { order.add("high") }))
+		for range 8 {
+			assert.NoError(t, middle.Go(func() { order.add("middle") }))
+		}
+	})
+	require.NoError(t, pool.Wait())
+	assert.Less(t, slices.Index(order.list(), "high"), 2)
+}

@@ -329,3 +329,85 @@ func TestStreamNamesABadArgument(t *testing.T) {
 		assert.ErrorContains(t, errorOf(collect(t, results)), want)
 	}
 }
+
+func TestPanicOfAnEarlierStageIsReportedIfNeverYielded(t *testing.T) {
+	heard := make(chan *tpool.PanicError, 1)
+	pool := newPool(t, tpool.Config{Parallelism: 2, OnPanic: func(e *tpool.PanicError) { heard <- e }})
+	inputEnded := newGate(t)
+	first := tpool.Stream(t.Context(), pool, slices.Values(upTo(2)), 4, func(_ context.Context, n int) (int, error) {
+		if n == 1 {
+			panic(errBoom)
+		}
+		return n, nil
+	})
+	input := func(yield func(int, error) bool) {
+		first(yield)
+		inputEnded.open()
+	}
+	for range tpool.Pipe(t.Context(), pool, input, 4, func(_ context.Context, n int) (int, error) {
+		inputEnded.passBlocking()
+		return n, nil
+	}) {
+		break
+	}
+	assert.ErrorIs(t, receive(t, heard), errBoom)
+}
+
+func TestLaterItemsDoNotKeepTheOldestFromASlot(t *testing.T) {
+	const failing = 40
+	for range 50 {
+		view := limitInFlight(t, tpool.Default(), 2)
+		results := tpool.Stream(t.Context(), view, naturals, 0, func(ctx context.Context, n int) (int, error) {
+			if n == failing {
+				return 0, errBoom
+			} else if n > failing {
+				tpool.Blocking(func() { <-ctx.Done() })
+			}
+			return n, nil
+		})
+		require.ErrorIs(t, receive(t, async(func() error { return errorOf(collect(t, results)) })), errBoom)
+	}
+}
+
+func TestConsumerUsesItsOwnSlotOnceAnInnerViewIsFree(t *testing.T) {
+	outer := limitInFlight(t, strictPool(t, 2), 2)
+	inner := limitInFlight(t, outer, 1)
+	release := park(t, inner)
+	done := async(func() error {
+		return outer.Do(t.Context(), func() error {
+			return errorOf(collect(t, tpool.Stream(t.Context(), inner, slices.Values(upTo(3)), 0, identity)))
+		})
+	})
+	awaitStats(t, outer, func(s tpool.Stats) bool { return s.Blocked == 2 })
+	require.NoError(t, outer.Resize(1))
+	release()
+	assert.NoError(t, receive(t, done))
+}
+
+func TestCycleThroughAStreamFailsTheItemAndNotTheConsumer(t *testing.T) {
+	pool, lane := strictPool(t, 2), newLane(t, tpool.LaneConfig{})
+	for _, leaves := range []bool{false, true} {
+		calling, called := newGate(t), newGate(t)
+		var callErr error
+		fn := func(_ context.Context, n int) (int, error) {
+			if n == 1 {
+				calling.open()
+				callErr = lane.Do(context.Background(), succeed)
+				called.open()
+			} else if leaves {
+				calling.pass()
+			} else {
+				called.pass()
+			}
+			return n, nil
+		}
+		inTask(t, lane, func() {
+			for _, err := range tpool.Stream(t.Context(), pool, slices.Values(upTo(2)), 2, fn) {
+				assert.NoError(t, err)
+				break
+			}
+			assert.True(t, called.isOpen(), "the loop ended before its items")
+		})
+		assert.ErrorIs(t, callErr, tpool.ErrDeadlock)
+	}
+}
