@@ -100,6 +100,18 @@ static void a_waiter_takes_the_permit_of_a_worker_that_is_still_waking(void) {
     CHECK(ran == 1 && !tp_sleeper_awoke(other));
 }
 
+static void permits_are_taken_back_only_a_few_times_in_a_row(void) {
+    enum { IN_A_ROW = 8 };
+    PUPPET_POOL(1, .parallelism = 1, .any_thread = true);
+    for (int i = 0; i <= IN_A_ROW; i++) new_sleeper(0);
+    CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    for (int i = 0; i <= IN_A_ROW; i++) {
+        tp_pool_lock(pool);
+        CHECK(tp_take_permit_back(pool) == (i < IN_A_ROW));
+        tp_dispatch_unlock(pool); /* which wakes the next */
+    }
+}
+
 /* ---- Following a submitter ---- */
 
 /* How many times a worker reads the clock in order to get a task that is there. */
@@ -542,9 +554,9 @@ TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST(a_doze_lasts_as_long_as_the_stream), TEST_WITH(a_long_chunk_of_a_loop_ends_a_doze, TINY_TASKS),
           TEST(a_worker_that_was_woken_in_vain_dozes), TEST(a_permit_is_kept_for_a_groups_waiter),
           TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
-          TEST(a_worker_keeps_its_distance_only_from_a_stream), TEST(a_submitter_waits_for_half_a_large_queue),
-          TEST(a_submitter_waits_for_one_place_of_a_small_queue), TEST(a_fleeting_join_is_left_alone),
-          TEST(after_a_lasting_join_some_are_stolen_unwatched),
+          TEST(permits_are_taken_back_only_a_few_times_in_a_row), TEST(a_worker_keeps_its_distance_only_from_a_stream),
+          TEST(a_submitter_waits_for_half_a_large_queue), TEST(a_submitter_waits_for_one_place_of_a_small_queue),
+          TEST(a_fleeting_join_is_left_alone), TEST(after_a_lasting_join_some_are_stolen_unwatched),
           TEST_BOTH(tiny_tasks_are_stolen_in_bulk, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER),

@@ -199,6 +199,7 @@ func TestPlaceThatIsFreeButPromisedIsNoDeadlock(t *testing.T) {
 	awaitLoad(t, pool, load{blocked: 2})
 	first.open()
 	awaitLoad(t, other, load{running: 1, returning: 1})
+	releaseMember := occupy(t, pool)
 
 	// Only a search for cycles can end this one, so it shows that one has been made.
 	lane, last := newLane(t, tpool.LaneConfig{}), newLane(t, tpool.LaneConfig{})
@@ -207,5 +208,6 @@ func TestPlaceThatIsFreeButPromisedIsNoDeadlock(t *testing.T) {
 	}), tpool.ErrDeadlock)
 	releaseProducer()
 	require.NoError(t, errorOf(producer.Wait()))
+	releaseMember()
 	assert.NoError(t, group.Wait())
 }

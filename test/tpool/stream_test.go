@@ -354,19 +354,31 @@ func TestPanicOfAnEarlierStageIsReportedIfNeverYielded(t *testing.T) {
 }
 
 func TestLaterItemsDoNotKeepTheOldestFromASlot(t *testing.T) {
-	const failing = 40
-	for range 50 {
-		view := limitInFlight(t, tpool.Default(), 2)
-		results := tpool.Stream(t.Context(), view, naturals, 0, func(ctx context.Context, n int) (int, error) {
-			if n == failing {
-				return 0, errBoom
-			} else if n > failing {
-				tpool.Blocking(func() { <-ctx.Done() })
-			}
-			return n, nil
-		})
-		require.ErrorIs(t, receive(t, async(func() error { return errorOf(collect(t, results)) })), errBoom)
+	pool := strictPool(t, 2)
+	occupy(t, pool)
+	view, started := limitInFlight(t, pool, 2), make(chan int, 8)
+	fn := func(ctx context.Context, n int) (int, error) {
+		if n > 0 {
+			started <- n
+		}
+		if n == 1 {
+			return 0, errBoom
+		} else if n > 1 {
+			tpool.Blocking(func() { <-ctx.Done() })
+		}
+		return n, nil
 	}
+	assert.ErrorIs(t, receive(t, async(func() error {
+		return view.Do(t.Context(), func() (last error) {
+			// The consumer has run item 0 itself, and a worker now takes the other slot.
+			for n, err := range tpool.Stream(t.Context(), view, naturals, 8, fn) {
+				if last = err; n == 0 && err == nil {
+					tpool.Blocking(func() { assert.Equal(t, 1, <-started) })
+				}
+			}
+			return last
+		})
+	})), errBoom)
 }
 
 func TestConsumerUsesItsOwnSlotOnceAnInnerViewIsFree(t *testing.T) {
