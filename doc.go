@@ -9,10 +9,11 @@
 //
 // A [View] puts a further limit on part of a pool's work, and may give it a priority or a weight.
 // A [Lane] is one OS thread, for life, that runs its tasks in order. All three are an [Executor],
-// on which [Submit], [NewGroup], [Join], [For], [Map] and [Reduce] work alike. Their waits are safe
-// in a task: they run the awaited work inline when they may, never an unrelated task, and are
+// on which [Submit], [NewGroup], [Join], [For], [Map], [Reduce] and [Stream] work alike. Their waits
+// are safe in a task: they run the awaited work inline when they may, never an unrelated task, and are
 // otherwise blocking sections.
 //
 // What happens before a submit happens before its task, and a task happens before the return of
-// any wait that covers it. The package needs cgo and Linux. Importing it starts no thread.
+// any wait that covers it. The package needs cgo, on Linux, macOS or FreeBSD. Importing it starts
+// no thread.
 package tpool
