@@ -89,8 +89,11 @@ type stream[In, Out any] struct {
 	mu        sync.Mutex
 	unstarted []*item[In, Out]
 	invited   bool
-	// While the consumer runs the oldest items itself, workers keep out of its way by taking the newest.
-	newestFirst bool
+	// While the consumer runs the oldest items itself, workers keep out of its way by taking the newest. Between
+	// two of its items only as many do so as did beside the last, so the slot that it frees goes to the oldest.
+	consumerRuns atomic.Bool
+	ahead        atomic.Int32
+	mostAhead    int32
 
 	_                    [64]byte // what follows is the consumer's
 	yield                func(Out, error) bool
@@ -115,7 +118,7 @@ func (s *stream[In, Out]) run(ctx context.Context, in iter.Seq2[In, error], wind
 	s.runOldest = func() error {
 		if s.take(s.oldest, width > 1) { // a serial executor keeps its order
 			s.runItem(s.oldest)
-			s.take(nil, false) // the slot that this frees must go to the oldest
+			s.consumerRuns.Store(false)
 		}
 		return nil
 	}
@@ -213,13 +216,16 @@ func (s *stream[In, Out]) abandonUnstarted(err error) {
 }
 
 // take starts the oldest item for the consumer, unless a worker has.
-func (s *stream[In, Out]) take(oldest *item[In, Out], newestFirst bool) bool {
+func (s *stream[In, Out]) take(oldest *item[In, Out], othersGoAhead bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	taken := len(s.unstarted) > 0 && s.unstarted[0] == oldest
-	s.newestFirst = newestFirst && taken
+	s.mostAhead = 0
 	if taken {
-		s.unstarted = s.unstarted[1:]
+		s.unstarted, s.mostAhead = s.unstarted[1:], s.ahead.Load()
+		s.consumerRuns.Store(othersGoAhead)
+	} else if othersGoAhead && oldest.state.Load() != itemFinished {
+		s.mostAhead = max(s.ahead.Load(), 1) // its worker has a slot beside the consumer's
 	}
 	return taken
 }
@@ -247,6 +253,7 @@ func (s *stream[In, Out]) await(ctx context.Context, oldest *item[In, Out]) erro
 			return err
 		} else if errors.Is(err, ErrFull) {
 			next.target = targetSignalOrSlot
+			s.take(nil, false)
 		}
 		if !oldest.isAwaited() {
 			break
@@ -346,8 +353,10 @@ type invitation[In, Out any] struct{ *stream[In, Out] }
 func (s invitation[In, Out]) run() error {
 	s.mu.Lock()
 	var it *item[In, Out]
-	if last := len(s.unstarted) - 1; last >= 0 && s.newestFirst {
+	if last := len(s.unstarted) - 1; last >= 0 && (s.consumerRuns.Load() || s.ahead.Load() < s.mostAhead) {
 		it, s.unstarted = s.unstarted[last], s.unstarted[:last]
+		s.mostAhead = max(s.mostAhead, s.ahead.Add(1))
+		defer s.ahead.Add(-1)
 	} else if last >= 0 {
 		it, s.unstarted = s.unstarted[0], s.unstarted[1:]
 	}
