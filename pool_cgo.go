@@ -187,6 +187,9 @@ func tpoolGoWakeEventLoop(pool C.uintptr_t) {
 	shown(func() { cgo.Handle(pool).Value().(*threads).wake() })
 }
 
+// cTasksHaveEveryP is for a worker that is hidden from the race detector.
+func cTasksHaveEveryP() bool { return bool(C.tp_host_cpus_are_taken()) }
+
 //export tpoolGoSleep
 func tpoolGoSleep(sleeper C.uintptr_t, latch *C.uint32_t, timeoutNanos C.int64_t) {
 	if sleeper == 0 {

@@ -197,11 +197,14 @@ const timerGrain = time.Millisecond // how late a Go timer may fire
 // Behind goroutines that compute, though, it would wait for 10 ms or more. So for a while after that has
 // happened it parks as a goroutine, which gets its waker's P as soon as the waker waits. So does a lane in a
 // quiet process: its lone caller is about to wait, and then the lane takes over a CPU that is awake.
+//
+// The pool's own tasks are no reason to park. They make room by themselves, and a worker that they wake by
+// parking would take the place of the goroutine that is to run next.
 func (w *worker) sleep(latch *uint32, timeout time.Duration) {
 	race.Hide()
 	defer race.Unhide()
 	var quiet time.Duration
-	if timeout <= timerGrain || !w.isSparse && !goruntime.PsAreScarce() {
+	if timeout <= timerGrain || !w.isSparse && (!goruntime.PsAreScarce() || cTasksHaveEveryP()) {
 		quiet = goruntime.SleepWithoutP(latch, latchOnFutex, timeout)
 	} else if atomic.CompareAndSwapUint32(latch, latchOnFutex, latchParked) {
 		if w.park(timeout, nil, nil) != wasWoken && !atomic.CompareAndSwapUint32(latch, latchParked, latchOnFutex) {

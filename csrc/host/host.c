@@ -39,6 +39,8 @@ static bool must_make_room(const struct worker *worker) {
     return due && load_relaxed(&pool->dispatch.cpus_taken);
 }
 
+bool tp_host_cpus_are_taken(void) { return load_relaxed(&tp_self->pool->dispatch.cpus_taken); }
+
 static tp_step_t making_room(const struct worker *worker, tp_step_t step) {
     if (step.next == TP_RUN) step.result = must_make_room(worker);
     return step;

@@ -35,6 +35,9 @@ int tp_host_arrive(uintptr_t sleeper);
 /* That handle, or 0 off the host's workers. */
 uintptr_t tp_host_worker(void);
 
+/* On a worker: whether its pool's tasks have every CPU of the host's. */
+bool tp_host_cpus_are_taken(void);
+
 /* Ends the last step, and returns the next: TP_RUN, TP_EVENT_LOOP, or TP_DONE when the thread must stop.
  * streak is the thread's own, in zeroed C memory. */
 tp_step_t tp_host_next(bool was_cancelled, tp_streak_t *streak);

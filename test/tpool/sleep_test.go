@@ -45,3 +45,23 @@ func TestWorkerParksBesideBusyGoroutinesThoughSharedWithC(t *testing.T) {
 	require.True(t, callUntilParked(t, pool, 0))
 	assert.Zero(t, state.Do(ctest.Count), "C, which is not to enter Go, must still wake it")
 }
+
+func TestWorkerDoesNotParkBesideItsOwnPoolsTasks(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	pool := newPool(t, tpool.Config{Parallelism: 1, NoOverdraft: true})
+	var stop atomic.Bool
+	var busy sync.WaitGroup
+	defer busy.Wait()
+	defer stop.Store(true)
+	busy.Go(func() {
+		for !stop.Load() { //nolint:revive // spinning is the point
+		}
+	})
+	require.True(t, callUntilParked(t, pool, 0), "Ps are scarce")
+
+	release := park(t, pool)
+	occupy(t, pool)
+	release()
+	const returner = "tpool.Blocking("
+	assert.True(t, poll(func() bool { return len(goroutineStacks(returner, "worker).sleep(", "SleepWithoutP(")) > 0 }))
+}
