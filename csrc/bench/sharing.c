@@ -62,7 +62,7 @@ static void note_write(const volatile void *address) {
     UPDATE(bits, exchange, __atomic_exchange_n)                                                                        \
     UPDATE(bits, fetch_add, __atomic_fetch_add)                                                                        \
     UPDATE(bits, fetch_sub, __atomic_fetch_sub)                                                                        \
-    UPDATE(bits, fetch_and, __atomic_fetch_and) \
+    UPDATE(bits, fetch_and, __atomic_fetch_and)                                                                        \
     UPDATE(bits, fetch_or, __atomic_fetch_or)                                                                          \
     SWAP(bits, strong)                                                                                                 \
     SWAP(bits, weak)
