@@ -55,9 +55,9 @@ bool tp_host_blocking_end(void) {
 tp_step_t tp_host_next(bool was_cancelled, tp_streak_t *streak) {
     struct worker *worker = tp_self;
     tp_driver = worker->pool->host;
-    if (worker->permit) end_streak(worker, streak);
+    if (worker->permit) tp_streak_end(worker, streak);
     tp_step_t step = tp_serve(worker, was_cancelled ? COUNT_CANCELLED : COUNT_COMPLETED);
-    if (step.next == TP_RUN) offer_streak(worker, streak);
+    if (step.next == TP_RUN) tp_streak_offer(worker, streak);
     return making_room(worker, step);
 }
 

@@ -2,7 +2,7 @@
 
 #include "../work/work.h"
 
-static void end_streak(struct worker *worker, tp_streak_t *streak) {
+void tp_streak_end(struct worker *worker, tp_streak_t *streak) {
     if (streak->offered == 0) return;
     tp_search_skip(worker, streak->offered - streak->left);
     if (streak->left > 0 && deque_size(&worker->permit->deque) > 0)
@@ -20,7 +20,7 @@ static int64_t tasks_without_news(const struct worker *worker) {
     return plain ? tp_search_undisturbed(worker) : 0;
 }
 
-static void offer_streak(struct worker *worker, tp_streak_t *streak) {
+void tp_streak_offer(struct worker *worker, tp_streak_t *streak) {
     struct deque *deque = &worker->permit->deque;
     /* Tasks that submit others cut every streak short. */
     int64_t most = streak->left > 0 ? 1 : TP_LONGEST_STREAK;

@@ -29,4 +29,8 @@ typedef struct {
 
 void tp_host_offer_room(void);
 
+struct worker;
+void tp_streak_offer(struct worker *worker, tp_streak_t *streak);
+void tp_streak_end(struct worker *worker, tp_streak_t *streak);
+
 #endif

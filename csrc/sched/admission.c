@@ -181,19 +181,20 @@ void tp_offer_half_room(tpool_t *executor) {
 
 /* Passing through each tail_lock settles every submit in progress: it has either pushed, or will see the flags. */
 void tp_refuse_submits(tpool_t *top, bool inside_too) {
+    struct pool *pool = top->pool;
     store_relaxed(&top->admission.closed, true);
     for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top)) {
         queue_lock_tail(&executor->queue);
         store_relaxed(&executor->admission.closing, true);
         if (inside_too) store_relaxed(&executor->admission.cancelling, true);
-        notices_trip_all(&executor->admission.room, tp_due(top->pool));
-        notices_trip_all(&executor->admission.half_room, tp_due(top->pool));
+        notices_trip_all(&executor->admission.room, tp_due(pool));
+        notices_trip_all(&executor->admission.half_room, tp_due(pool));
         unlock(&executor->queue.tail_lock);
         /* One that has pushed may not have announced it yet, and the view must not look idle. */
         if (is_view(executor) && !load_relaxed(&executor->view.announced) && queue_length(&executor->queue) > 0)
             tp_view_review(executor);
     }
-    tp_note_change(top->pool);
+    tp_note_change(pool);
 }
 
 /* A closing pool lets its tasks finish what they began. A view that was closed itself does so only

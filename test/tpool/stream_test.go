@@ -98,10 +98,11 @@ func TestStreamWorksAheadOfASlowConsumer(t *testing.T) {
 	fromBothSides(t, wideStreamKinds, twoAtATime, func(t *testing.T, ex tpool.Executor) {
 		var read, ran atomic.Int64
 		in := func(yield func(int) bool) { naturals(func(n int) bool { read.Add(1); return yield(n) }) }
-		for n := range tpool.Stream(background, ex, in, 8, func(_ context.Context, n int) (int, error) {
+		for n, err := range tpool.Stream(background, ex, in, 8, func(_ context.Context, n int) (int, error) {
 			ran.Add(1)
 			return n, nil
 		}) {
+			assert.NoError(t, err)
 			assert.True(t, poll(func() bool { return ran.Load() == read.Load() }))
 			if n == 50 {
 				break
@@ -119,7 +120,8 @@ func TestStreamYieldsReadyResultsBeforeEachRead(t *testing.T) {
 			yield(n)
 		}
 	}
-	for range tpool.Stream(background, pool, in, 100, identity) {
+	for _, err := range tpool.Stream(background, pool, in, 100, identity) {
+		assert.NoError(t, err)
 		yielded++
 	}
 }
@@ -150,7 +152,7 @@ func TestLeavingAStreamLeavesNothingRunning(t *testing.T) {
 					assert.Equal(t, name == "panic", recover() != nil)
 					assert.Zero(t, running.now.Load())
 				}()
-				for n := range tpool.Stream(background, ex, naturals, 8, func(ctx context.Context, n int) (int, error) {
+				for n, err := range tpool.Stream(background, ex, naturals, 8, func(ctx context.Context, n int) (int, error) {
 					running.enter()
 					defer running.leave()
 					if n > last {
@@ -158,6 +160,7 @@ func TestLeavingAStreamLeavesNothingRunning(t *testing.T) {
 					}
 					return n, nil
 				}) {
+					assert.NoError(t, err)
 					if n == last {
 						leave()
 						break
@@ -207,7 +210,8 @@ func TestNoPanicOfAStreamVanishes(t *testing.T) {
 	assert.ErrorIs(t, err, io.EOF)
 	assert.ErrorAs(t, err, &panicked)
 	assert.Empty(t, reported.list())
-	for range stream(nil) {
+	for _, err := range stream(nil) {
+		assert.NoError(t, err)
 		break
 	}
 	assert.Len(t, reported.list(), 1)
@@ -344,10 +348,11 @@ func TestPanicOfAnEarlierStageIsReportedIfNeverYielded(t *testing.T) {
 		first(yield)
 		inputEnded.open()
 	}
-	for range tpool.Pipe(t.Context(), pool, input, 4, func(_ context.Context, n int) (int, error) {
+	for _, err := range tpool.Pipe(t.Context(), pool, input, 4, func(_ context.Context, n int) (int, error) {
 		inputEnded.passBlocking()
 		return n, nil
 	}) {
+		assert.NoError(t, err)
 		break
 	}
 	assert.ErrorIs(t, receive(t, heard), errBoom)
