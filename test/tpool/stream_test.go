@@ -308,7 +308,8 @@ func TestPipelineHasBackPressureAndPassesErrorsOn(t *testing.T) {
 func TestEndlessStreamTakesConstantMemory(t *testing.T) {
 	fromBothSides(t, []kind{anyThreadKind, laneKind}, twoAtATime, func(t *testing.T, ex tpool.Executor) {
 		var early, late runtime.MemStats
-		for n := range tpool.Stream(background, ex, naturals, 64, identity) {
+		for n, err := range tpool.Stream(background, ex, naturals, 64, identity) {
+			assert.NoError(t, err)
 			if n == 1000 {
 				runtime.GC()
 				runtime.ReadMemStats(&early)
