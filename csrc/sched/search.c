@@ -38,7 +38,7 @@ static void keep_distance(struct worker *worker, const struct entry *entry) {
     if (search->queue_due && more == 0) search->close_pops = CLOSE_POPS;
     if (more > 0) search->close_pops = 0;
     bool may_be_stream = more < MAX_SHARE / 2 && !(entry->flags & ENTRY_TICKET) && worker->pool->cpus > 1 &&
-                         !load_relaxed(&worker->pool->root.admission.fences_starts);
+                         worker->pool->root.admission.queue_size >= SMALL_QUEUE;
     search->queue_due = may_be_stream && --search->close_pops < 0 ? tp_now() + DISTANCE_NS : 0;
 }
 
