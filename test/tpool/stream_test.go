@@ -307,6 +307,7 @@ func TestPipelineHasBackPressureAndPassesErrorsOn(t *testing.T) {
 
 func TestEndlessStreamTakesConstantMemory(t *testing.T) {
 	fromBothSides(t, []kind{anyThreadKind, laneKind}, twoAtATime, func(t *testing.T, ex tpool.Executor) {
+		const slack = 256 << 10
 		var early, late runtime.MemStats
 		for n, err := range tpool.Stream(background, ex, naturals, 64, identity) {
 			assert.NoError(t, err)
@@ -314,13 +315,17 @@ func TestEndlessStreamTakesConstantMemory(t *testing.T) {
 				runtime.GC()
 				runtime.ReadMemStats(&early)
 			} else if n == 50_000 {
-				runtime.GC()
-				runtime.ReadMemStats(&late)
+				// Under the race detector a sync.Pool drops waiters, which are freed only after their cleanups.
+				poll(func() bool {
+					runtime.GC()
+					runtime.ReadMemStats(&late)
+					return late.HeapAlloc < early.HeapAlloc+slack
+				})
 				assert.LessOrEqual(t, ex.Stats().Queued, 2)
 				break
 			}
 		}
-		assert.Less(t, late.HeapAlloc, early.HeapAlloc+256<<10)
+		assert.Less(t, late.HeapAlloc, early.HeapAlloc+slack)
 	})
 }
 
