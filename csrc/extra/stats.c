@@ -5,10 +5,28 @@ static void read_histogram(tpool_histogram_t *out, struct histogram *histogram) 
     out->sum_ns = load_relaxed(&histogram->sum_ns);
 }
 
-static void count_tasks(tpool_t *top, tpool_stats_t *stats) {
+/* Entries move meanwhile. In this order and under this lock, one that is being taken or dropped is missed
+ * rather than counted twice. */
+static size_t count_queued(tpool_t *top) {
     int64_t queued = 0;
+    for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top))
+        queued -= (int64_t)tp_total(executor, COUNT_STALE);
+    each_permit (permit, top->pool) {
+        const struct worker *holder = load_relaxed(&permit->holder);
+        if (!is_view(top)) queued += deque_size(&permit->deque);
+        if (holder && is_within(holder->accounts.charged, top)) queued += deque_size(&permit->stash.deque);
+    }
     for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top)) {
-        queued += (int64_t)(queue_length(&executor->queue) - tp_total(executor, COUNT_STALE));
+        lock(&executor->queue.head_lock);
+        queued += (int64_t)queue_length(&executor->queue);
+        unlock(&executor->queue.head_lock);
+    }
+    return (size_t)TP_MAX(queued, 0);
+}
+
+static void count_tasks(tpool_t *top, tpool_stats_t *stats) {
+    stats->queued = count_queued(top);
+    for (tpool_t *executor = top; executor; executor = tp_next_below(executor, top)) {
         stats->completed += tp_total(executor, COUNT_COMPLETED);
         stats->cancelled += tp_total(executor, COUNT_CANCELLED);
         stats->waiting += (int)tp_total(executor, COUNT_WAITING);
@@ -17,8 +35,6 @@ static void count_tasks(tpool_t *top, tpool_stats_t *stats) {
         stats->transfers += tp_total(executor, COUNT_TRANSFERS);
         stats->overdrafts += tp_total(executor, COUNT_OVERDRAFTS);
     }
-    each_permit (permit, top->pool) queued += is_view(top) ? 0 : deque_size(&permit->deque);
-    stats->queued = (size_t)TP_MAX(queued, 0);
 }
 
 static void count_workers(tpool_t *top, tpool_stats_t *stats) {
@@ -26,8 +42,6 @@ static void count_workers(tpool_t *top, tpool_stats_t *stats) {
         struct worker *worker = container_of(node, struct worker, thread.record);
         int64_t busy_since = is_view(top) ? 0 : load_relaxed(&worker->count.busy_since);
         if (busy_since) stats->busy_ns += (uint64_t)TP_MAX(tp_coarse_now() - busy_since, 0);
-        if (worker->state.now == HOLDING && is_within(worker->accounts.charged, top))
-            stats->queued += (size_t)deque_size(&worker->permit->stash.deque);
         if (!is_within(executor_of(worker), top)) continue;
         stats->running += worker->state.now == HOLDING && top->pool->idle.event_loop == OUT_OF_EVENT_LOOP;
         stats->blocked += worker->state.now == BLOCKED;

@@ -143,10 +143,11 @@ func (g *graph) run(shape func(*vertex), d dice) {
 		g.NoError(g.sites[mainPool].Do(context.Background(), root[0].run))
 		g.end(root)
 	}
+	g.checkHeap()
 	for _, ex := range g.sites {
+		g.NoError(ex.Wait()) // the counts are exact only once no worker moves stale tickets
 		g.Zero(ex.Stats().Queued)
 	}
-	g.checkHeap()
 	for _, ex := range g.sites {
 		g.NoError(ex.Close())
 	}

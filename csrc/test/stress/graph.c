@@ -464,8 +464,11 @@ void graph_run(void) {
         CHECK_OK(tpool_do(graph.sites[MAIN], run, root));
         end_children(root, 1);
     }
-    for (enum site site = 0; site < SITES; site++) CHECK_EQUAL(stats_of(site).queued, 0);
     check_heap();
+    for (enum site site = 0; site < SITES; site++) {
+        CHECK_OK(tpool_wait(graph.sites[site])); /* the counts are exact only once no worker moves stale tickets */
+        CHECK_EQUAL(stats_of(site).queued, 0);
+    }
     for (int site = 0; site < SITES; site++) CHECK_OK(tpool_close(graph.sites[site]));
 }
 
