@@ -25,6 +25,22 @@ func callUntilParked(t *testing.T, ex tpool.Executor, pause time.Duration) bool 
 	})
 }
 
+// spinOnGoroutines keeps n goroutines computing until stop.
+func spinOnGoroutines(n int) (stop func()) {
+	var stopped atomic.Bool
+	var busy sync.WaitGroup
+	for range n {
+		busy.Go(func() {
+			for !stopped.Load() { //nolint:revive // spinning is the point
+			}
+		})
+	}
+	return func() {
+		stopped.Store(true)
+		busy.Wait()
+	}
+}
+
 func TestSparselyCalledLaneParks(t *testing.T) {
 	assert.True(t, callUntilParked(t, newLane(t, tpool.LaneConfig{}), 3*time.Millisecond))
 }
@@ -32,16 +48,7 @@ func TestSparselyCalledLaneParks(t *testing.T) {
 func TestWorkerParksBesideBusyGoroutinesThoughSharedWithC(t *testing.T) {
 	pool := newPool(t, tpool.Config{Parallelism: 1, MaxThreads: 1})
 	state := newState(t, pool)
-	var stop atomic.Bool
-	var busy sync.WaitGroup
-	defer busy.Wait()
-	defer stop.Store(true)
-	for range runtime.GOMAXPROCS(0) + 1 {
-		busy.Go(func() {
-			for !stop.Load() { //nolint:revive // spinning is the point
-			}
-		})
-	}
+	defer spinOnGoroutines(runtime.GOMAXPROCS(0) + 1)()
 	require.True(t, callUntilParked(t, pool, 0))
 	assert.Zero(t, state.Do(ctest.Count), "C, which is not to enter Go, must still wake it")
 }
@@ -49,14 +56,7 @@ func TestWorkerParksBesideBusyGoroutinesThoughSharedWithC(t *testing.T) {
 func TestWorkerDoesNotParkBesideItsOwnPoolsTasks(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	pool := newPool(t, tpool.Config{Parallelism: 1, NoOverdraft: true})
-	var stop atomic.Bool
-	var busy sync.WaitGroup
-	defer busy.Wait()
-	defer stop.Store(true)
-	busy.Go(func() {
-		for !stop.Load() { //nolint:revive // spinning is the point
-		}
-	})
+	defer spinOnGoroutines(1)()
 	require.True(t, callUntilParked(t, pool, 0), "Ps are scarce")
 
 	release := park(t, pool)
