@@ -266,7 +266,9 @@ static TP_SLOW void dispatch_unlock(struct pool *pool, int cpu) {
     tp_notice_idle(pool);
     tp_line_recall_standbys(pool);
     tp_views_release_held(pool);
-    tp_threads_deny(pool, !list_empty(&pool->view.held_back));
+    bool any_held_back = !list_empty(&pool->view.held_back);
+    if (any_held_back) tp_recall_leases(pool); /* it asks for no permit, but gets threads only beside a free one */
+    tp_threads_deny(pool, any_held_back);
     tp_view_review(&pool->root);
     bool needed = dispatch_overdue_returners(pool);
     if (cpu != ANY_CPU) hand_over_in_place(pool, cpu);
@@ -316,7 +318,7 @@ void tp_dispatch_overdue(struct chore *chore) {
     struct pool *pool = container_of(chore, struct pool, watch.chore);
     tp_pool_lock(pool);
     tp_return_stashes(pool, STUCK_STASHES);
-    /* A view that is held back has no pick, and gets threads only beside a free permit. */
+    /* A view that is held back has no pick. */
     bool work_waits =
         spare_permits(pool) <= 0 && (tp_next_pick(pool, WANTS_ANY).executor || !list_empty(&pool->view.held_back));
     tp_watch_sample(pool, work_waits);

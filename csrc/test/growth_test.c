@@ -111,6 +111,19 @@ static void a_held_back_view_goes_on_behind_an_undeclared_sleeper(void) {
     tear_down();
 }
 
+/* The call leaves the only permit on lease, which must not pass for a holder that will free a thread. */
+static void a_held_back_view_goes_on_after_a_caller_has_left(void) {
+    if (THREAD_SANITIZER || is_emulated()) skip("too many threads");
+    root = POOL(.parallelism = 1, .any_thread = true);
+    executor = made(tpool_limit_running(root, 2));
+    submit_times(executor, DEFAULT_CAP + 50, block);
+    AWAIT(stats_of(root).thread_cap_hits > 0 && stats_of(root).running == 0);
+    CHECK_OK(tpool_do(root, count_run, NULL));
+    gate_pass_times(&started, DEFAULT_CAP + 50);
+    gate_open_times(&proceed, DEFAULT_CAP + 50);
+    tear_down();
+}
+
 /* Offers more blocking tasks than may have threads, for longer than growth takes to begin. */
 static void saturate(int tasks, int at_least) {
     submit_times(root, tasks, block);
@@ -246,7 +259,8 @@ TEST_MAIN(TEST(a_barrier_wider_than_the_default_cap_opens), TEST(a_flood_of_call
           TEST(a_chain_of_calls_grows_the_pools_while_other_tasks_come_back),
           TEST(a_wide_barrier_opens_in_a_view_that_a_task_waits_for),
           TEST(a_wide_undeclared_barrier_opens_while_a_task_waits_for_its_last_member),
-          TEST(a_held_back_view_goes_on_behind_an_undeclared_sleeper), TEST(a_named_cap_holds),
+          TEST(a_held_back_view_goes_on_behind_an_undeclared_sleeper),
+          TEST(a_held_back_view_goes_on_after_a_caller_has_left), TEST(a_named_cap_holds),
           TEST(tasks_that_keep_coming_back_cause_no_growth), TEST(half_of_the_address_space_stays_free),
           TEST(growth_goes_on_once_a_limit_is_lifted), TEST(half_of_the_thread_limit_stays_free),
           TEST_EACH_SHAPE(a_task_that_stays_one_ahead_has_flat_memory), TEST_EACH_SHAPE(cancelled_tasks_hold_no_place))
