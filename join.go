@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+
+	"github.com/tpool/tpool/internal/table"
 )
 
 // Join runs a and b, in parallel if a permit is free, and returns after both, with a's error or else
@@ -20,17 +22,17 @@ func Join(ex Executor, a, b func() error) error {
 }
 
 func (e *executor) join(a, b func() error) error {
-	h := tasks.Put(half(b))
-	how := e.cFork(h)
+	h := halves.Put(b)
+	how := e.cFork(h | halfMark)
 	if how == forkElsewhere {
-		tasks.Take(h)
+		halves.Take(h)
 		return e.Do(context.Background(), func() error { return e.join(a, b) })
 	}
 
 	var errA, errB error
-	halves := 0 // that have ended without a runtime.Goexit
+	ended := 0 // halves that have ended without a runtime.Goexit
 	defer func() {
-		switch halves {
+		switch ended {
 		case 0: // a's Goexit must not end this task before b
 			defer func() { e.threads.reportUnheard(panicsIn(errB)) }()
 			e.finishHalf(h, how, &errB)
@@ -39,9 +41,9 @@ func (e *executor) join(a, b func() error) error {
 		}
 	}()
 	errA = protect(a)
-	halves++
+	ended++
 	e.finishHalf(h, how, &errB)
-	halves++
+	ended++
 	if errA == nil || errB == nil {
 		return cmp.Or(errA, errB)
 	}
@@ -53,10 +55,10 @@ func (e *executor) join(a, b func() error) error {
 // finishHalf runs the second half of a join, or waits for its thief.
 func (e *executor) finishHalf(h handle, how cFork, err *error) {
 	if how != forked || cTakeBack() {
-		*err = protect(tasks.Take(h).(half))
+		*err = protect(halves.Take(h))
 		return
 	}
-	defer func() { *err = tasks.Take(h).(half)() }()                // even if a part of it calls runtime.Goexit here
+	defer func() { *err = halves.Take(h)() }()                      // even if a part of it calls runtime.Goexit here
 	_ = e.await(context.Background(), request{target: targetThief}) // which cannot fail
 }
 
@@ -64,8 +66,14 @@ func (e *executor) finishHalf(h handle, how cFork, err *error) {
 // function that returns the result in its place.
 type half func() error
 
+// halves is a table of its own, as one of single words needs no locked instruction. C knows a half by its
+// handle with halfMark.
+var halves table.Table[half]
+
+const halfMark handle = 1 << 61
+
 func (fn half) run() error { return fn() }
 
 func (half) finish(h handle, err error) {
-	tasks.Set(h, half(func() error { return err }))
+	halves.Set(h&^halfMark, func() error { return err })
 }

@@ -171,7 +171,7 @@ func tpoolGoReside(pool C.uintptr_t) C.int {
 
 //export tpoolGoRun
 func tpoolGoRun(h C.uintptr_t) {
-	goruntime.SurviveGoexit(func() { execute(handle(h), tasks.Get(handle(h))) })
+	goruntime.SurviveGoexit(func() { execute(handle(h)) })
 }
 
 //export tpoolGoCancel
@@ -483,11 +483,52 @@ func (w cWait) resume(happened news) step {
 
 // ---- Joins and loops ----
 
+// forkerOffset is where C keeps each thread's forker, from its thread pointer; 0 if that is not fixed.
+var forkerOffset = int(C.tp_host_forker_offset())
+
+const mayForkInline = goruntime.HasThreadPointer && !race.Enabled
+
+func ownForker() *C.struct_tpool_forker_state_ {
+	return (*C.struct_tpool_forker_state_)(unsafe.Add(goruntime.ThreadPointer(), forkerOffset))
+}
+
+// cFork and cTakeBack take the inline steps of tpool.h where they can, as two calls to C would double a join's cost.
 func (e *executor) cFork(h handle) cFork {
+	if mayForkInline && forkerOffset != 0 {
+		goruntime.Pin()
+		forker := ownForker()
+		isTask := forker.executor == e.c
+		goruntime.Unpin()
+		if forks := forker.forks; isTask && forks.bottom < forks.capacity {
+			index := forks.bottom
+			// As integers: the collector would follow whatever stale pointers these replace.
+			fork := (*[3]uintptr)(unsafe.Add(unsafe.Pointer(forks.stack), index*C.sizeof_tpool_fork_))
+			fork[0], fork[1], fork[2] = 0, uintptr(h), uintptr(unsafe.Pointer(forker.thieves_in))
+			if stepIsPublic(forks, index, index+1) {
+				C.tpool_fork_publish_()
+			}
+			return forked
+		}
+	}
 	beginCrossing()
 	return crossed(e, C.fork_in(address(unsafe.Pointer(e.c)), C.uintptr_t(h)))
 }
-func cTakeBack() bool { beginCrossing(); return bool(crossed(nil, C.tp_host_take_back())) }
+
+func cTakeBack() bool {
+	if mayForkInline && forkerOffset != 0 {
+		forks := ownForker().forks
+		index := forks.bottom - 1
+		return !stepIsPublic(forks, index, index) || bool(C.tp_host_take_back_public(index))
+	}
+	beginCrossing()
+	return bool(crossed(nil, C.tp_host_take_back()))
+}
+
+// On amd64 a plain store has the order that tpool_forks_step_ asks for.
+func stepIsPublic(forks *C.tpool_forks_, index, bottom C.size_t) bool {
+	forks.bottom = bottom
+	return uint64(index) < atomic.LoadUint64((*uint64)(&forks.slow_below))
+}
 
 func (e *executor) cWidth() int { beginCrossing(); return int(crossed(e, C.tp_width_of(e.c))) }
 

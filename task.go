@@ -25,8 +25,16 @@ type task interface {
 	finish(h handle, err error)
 }
 
+func taskOf(h handle) task {
+	if h&halfMark != 0 {
+		return halves.Get(h &^ halfMark)
+	}
+	return tasks.Get(h)
+}
+
 // execute runs and finishes a task, and reports whether it turned out to be cancelled.
-func execute(h handle, t task) (cancelled bool) {
+func execute(h handle) (cancelled bool) {
+	t := taskOf(h)
 	err := ErrGoexit
 	defer func() {
 		if value := recover(); value != nil {
@@ -74,7 +82,7 @@ func cancelTask(h handle) {
 	if h&plainMark != 0 {
 		takePlain(h)
 	} else {
-		tasks.Get(h).finish(h, errNotStarted)
+		taskOf(h).finish(h, errNotStarted)
 	}
 }
 

@@ -99,7 +99,7 @@ func (w *waiter) runInline(h handle) (happened news) {
 			_ = w.follow(w.c.resume(0), nil, nil)
 		}
 	}()
-	if execute(h, tasks.Get(h)) {
+	if execute(h) {
 		happened = wasCancelled
 	}
 	exiting = false

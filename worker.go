@@ -170,7 +170,7 @@ func (w *worker) serveUntilPanic() (stopped bool) {
 				goruntime.MakeRoom()
 			}
 			if h&plainMark == 0 {
-				w.cancelled = execute(h, tasks.Get(h))
+				w.cancelled = execute(h)
 				continue
 			}
 			for ; h != 0; h = w.streak.next() {

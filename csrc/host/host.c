@@ -198,6 +198,9 @@ TP_HOT enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task) {
 
 TP_HOT bool tp_host_take_back(void) { return tp_join_take_back(tp_self); }
 
+intptr_t tp_host_forker_offset(void) { return tp_fixed_offset_of(&tpool_forker_); }
+bool tp_host_take_back_public(size_t index) { return tp_join_take_back_public(index); }
+
 struct hosts_loop {
     tp_loop_t loop;
     alignas(TP_LINE) tp_part_t parts[TP_MAX_PARTS];

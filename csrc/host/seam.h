@@ -124,6 +124,11 @@ enum tp_fork tp_host_fork(tpool_t *executor, uintptr_t task);
 /* false if the newest fork was stolen; then wait for TP_THIEF. */
 bool tp_host_take_back(void);
 
+/* The host may take the inline steps of tpool.h instead. This is how far tpool_forker_ lies from each thread's
+ * pointer, or 0 if that varies; and the taking back of a fork after a step that the library must hear of. */
+intptr_t tp_host_forker_offset(void);
+bool tp_host_take_back_public(size_t index);
+
 /* The memory for one loop at a time, which the host frees; NULL if there is none. */
 tp_loop_t *tp_host_loop_new(void);
 void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool_loop_config_t config);

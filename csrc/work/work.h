@@ -116,6 +116,7 @@ int tp_count_refusal(tpool_t *executor, int result);
  * fails if it was stolen. */
 bool tp_join_fork(tpool_fn fn, void *arg);
 bool tp_join_take_back(struct worker *worker);
+bool tp_join_take_back_public(size_t index); /* the rest of that, after an inline step */
 
 /* Where work goes that the caller, whose worker may be NULL, gives to executor: there, or to a proxy. */
 tpool_t *tp_destination(const struct worker *inside, tpool_t *executor);
