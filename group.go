@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/tpool/tpool/internal/race"
+	"github.com/tpool/tpool/internal/table"
 )
 
 // A Group is a set of tasks with one error, like errgroup's. The zero Group is valid: it runs on [Default],
@@ -75,11 +76,11 @@ func (g *Group) SetLimit(n int) {
 // Go submits fn, which runs even if the group's context has ended by then. It waits while the group is at
 // its limit or the queue is full, and a task that waits so lends its permit. A refusal counts as fn's error:
 // ErrClosed, or ErrDeadlock if no function of the group could ever end and so make room.
-func (g *Group) Go(fn func() error) { g.submit(&member{g, fn}, true) }
+func (g *Group) Go(fn func() error) { g.submit(member{g, fn}, true) }
 
 // TryGo submits fn only if that takes no waiting, and reports whether it did. Being at the limit or at a full
 // queue is no error.
-func (g *Group) TryGo(fn func() error) bool { return g.submit(&member{g, fn}, false) }
+func (g *Group) TryGo(fn func() error) bool { return g.submit(member{g, fn}, false) }
 
 // GoUnlessDone is Go, except that fn is skipped if the group's context ends before fn starts. Wait then
 // returns the context's cause, unless there is an earlier error.
@@ -89,7 +90,7 @@ func (g *Group) GoUnlessDone(fn func() error) {
 	} else if g.ctx.Err() != nil {
 		g.fail(errSkipped)
 	} else {
-		g.submitUntil(g.ctx, &member{g, func() error {
+		g.submitUntil(g.ctx, member{g, func() error {
 			if g.ctx.Err() != nil {
 				return errSkipped
 			}
@@ -101,11 +102,11 @@ func (g *Group) GoUnlessDone(fn func() error) {
 // errSkipped stands for the cause of a group's context, unless the group has an error already.
 var errSkipped = errors.New("tpool: function was skipped")
 
-func (g *Group) submit(m *member, wait bool) bool {
+func (g *Group) submit(m member, wait bool) bool {
 	return g.isUsable() && g.submitUntil(context.Background(), m, wait)
 }
 
-func (g *Group) submitUntil(ctx context.Context, m *member, wait bool) bool {
+func (g *Group) submitUntil(ctx context.Context, m member, wait bool) bool {
 	defer runtime.KeepAlive(g)
 	if m.fn == nil {
 		m.fn = func() error { return errNil("fn") }
@@ -113,12 +114,12 @@ func (g *Group) submitUntil(ctx context.Context, m *member, wait bool) bool {
 	if !g.used.Load() { // a store would take the line from the workers
 		g.used.Store(true)
 	}
-	h := tasks.Put(m)
+	h := members.Put(m) | memberMark
 	switch err := g.results.ex.submit(ctx, g.c, h, wait); {
 	case err == nil:
 		return true
 	case errors.Is(err, ErrFull):
-		tasks.Take(h)
+		members.Take(h &^ memberMark)
 	case errors.Is(err, ctx.Err()):
 		m.finish(h, errSkipped)
 	default:
@@ -174,12 +175,15 @@ type member struct {
 	fn    func() error
 }
 
+// members holds them by value, so that Go allocates nothing.
+var members table.Table[member]
+
 func (m *member) run() error { return m.group.results.ex.runLabelled(m.group.ctx, m.fn) }
 
-func (m *member) finish(h handle, err error) {
-	tasks.Take(h)
+func (*member) finish(h handle, err error) {
+	g := members.Take(h &^ memberMark).group
 	if err != nil {
-		m.group.fail(waitersError(context.Background(), err))
+		g.fail(waitersError(context.Background(), err))
 	}
-	race.ReleaseMerge(m.group)
+	race.ReleaseMerge(g)
 }

@@ -66,11 +66,8 @@ func (e *executor) finishHalf(h handle, how cFork, err *error) {
 // function that returns the result in its place.
 type half func() error
 
-// halves is a table of its own, as one of single words needs no locked instruction. C knows a half by its
-// handle with halfMark.
+// halves is a table of its own, as one of single words needs no locked instruction.
 var halves table.Table[half]
-
-const halfMark handle = 1 << 61
 
 func (fn half) run() error { return fn() }
 

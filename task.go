@@ -16,6 +16,13 @@ type handle = table.Handle
 // tasks holds the Go tasks that C knows of and that may have a waiter, in any executor.
 var tasks table.Table[task]
 
+// The most frequent kinds of task have tables of their own, and C knows them by their handles with these marks.
+const (
+	plainMark handle = 1 << (62 - iota)
+	halfMark
+	memberMark
+)
+
 // A task is what a handle stands for.
 type task interface {
 	// run runs the user's code. It may panic or call runtime.Goexit.
@@ -26,10 +33,14 @@ type task interface {
 }
 
 func taskOf(h handle) task {
-	if h&halfMark != 0 {
+	switch {
+	case h&halfMark != 0:
 		return halves.Get(h &^ halfMark)
+	case h&memberMark != 0:
+		return members.At(h &^ memberMark)
+	default:
+		return tasks.Get(h)
 	}
-	return tasks.Get(h)
 }
 
 // execute runs and finishes a task, and reports whether it turned out to be cancelled.
@@ -48,10 +59,8 @@ func execute(h handle) (cancelled bool) {
 }
 
 // plainTasks holds the tasks from the Go methods. Nobody waits for one, so it never runs inline, and all
-// that there is to it is its function. C knows it by its handle with plainMark.
+// that there is to it is its function.
 var plainTasks table.Table[func()]
-
-const plainMark handle = 1 << 62
 
 func (e *executor) putPlain(fn func()) handle {
 	if !race.Enabled {

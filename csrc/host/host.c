@@ -31,11 +31,11 @@ int tp_host_arrive(uintptr_t sleeper) {
 
 uintptr_t tp_host_worker(void) { return tp_self ? tp_self->thread.host_handle : 0; }
 
-/* While tasks have every CPU of the host's, each holder makes room for the host's other work once a clock
- * tick. Where work may be urgent, one that has woken a waiter does so at once. */
+/* While tasks have every CPU of the host's, each holder makes room for the host's other work once for each
+ * clock tick of work. Where work may be urgent, one that has woken a waiter does so at once. */
 static bool must_make_room(const struct worker *worker) {
     const struct pool *pool = worker->pool;
-    bool due = tp_count_new_tick(worker) || (unlikely(load_relaxed(&pool->view.any_ranked)) && tp_latch_woke_host());
+    bool due = tp_count_busy_tick(worker) || (unlikely(load_relaxed(&pool->view.any_ranked)) && tp_latch_woke_host());
     return due && load_relaxed(&pool->dispatch.cpus_taken);
 }
 

@@ -48,10 +48,13 @@ void tp_count_unbusy(struct worker *worker) {
     tp_note_time(worker, now);
 }
 
-bool tp_count_new_tick(const struct worker *worker) {
-    int64_t now = load_relaxed(&worker->state.since);
-    if (likely(now <= worker->permit->count.tick_seen)) return false;
-    worker->permit->count.tick_seen = now;
+bool tp_count_busy_tick(const struct worker *worker) {
+    struct permit_count *count = &worker->permit->count;
+    int64_t since = load_relaxed(&worker->count.busy_since);
+    int64_t busy_ns = (int64_t)load_relaxed(&count->of[COUNT_BUSY_NS]);
+    if (since) busy_ns += load_relaxed(&worker->state.since) - since;
+    if (likely(busy_ns <= count->busy_seen_ns)) return false;
+    count->busy_seen_ns = busy_ns;
     return true;
 }
 

@@ -44,7 +44,7 @@ typedef void (*tp_recorder_t)(struct worker *worker, enum trace what);
 
 struct permit_count {
     alignas(TP_LINE) _Atomic uint64_t of[COUNTERS];
-    int64_t tick_seen; /* the holder's */
+    int64_t busy_seen_ns; /* the holder's */
 };
 
 struct executor_count {
@@ -81,8 +81,8 @@ void tp_count_wait(tpool_t *executor, enum waits which, int64_t ns);
 void tp_count_busy(struct worker *worker);
 void tp_count_unbusy(struct worker *worker);
 
-/* Whether the time that the holder last noted is later than when this was last asked for its permit. */
-bool tp_count_new_tick(const struct worker *worker);
+/* Whether the clock has ticked while the holder's permit was busy, since this was last asked for that permit. */
+bool tp_count_busy_tick(const struct worker *worker);
 
 /* Counts how long an entry was queued, if it is a sample. */
 void tp_count_queue_wait(tpool_t *executor, const struct entry *entry);

@@ -14,9 +14,9 @@ import (
 // A Handle names a value in a table, for C to carry. It is never 0.
 type Handle uintptr
 
-// A Table holds pointers, functions or interfaces, none of them nil, while C has their handles.
-// Unlike cgo.Handle it allocates nothing per
-// value and has no shared line: each P fills a chunk of its own, and any thread may empty a slot.
+// A Table holds values of one or two pointers, the first not nil, while C has their handles.
+// Unlike cgo.Handle it allocates nothing per value and
+// has no shared line: each P fills a chunk of its own, and any thread may empty a slot.
 // The zero table is empty. To the race detector, a put happens before each read of that value,
 // and nothing else is ordered.
 type Table[T any] struct {
@@ -87,6 +87,11 @@ func (t *Table[T]) PutAll(values []T, handles []Handle) {
 //go:norace
 func (t *Table[T]) Get(h Handle) T { return t.slot(h).value }
 
+// At returns the place of the value, which is valid until the handle ends.
+//
+//go:norace
+func (t *Table[T]) At(h Handle) *T { return &t.slot(h).value }
+
 // Set replaces the value. The caller must be the only user of h.
 //
 //go:norace
@@ -125,7 +130,7 @@ const wordSize = unsafe.Sizeof(unsafe.Pointer(nil))
 //go:norace
 func (s *slot[T]) isFree() bool { return atomic.LoadPointer(s.word(0)) == nil }
 
-// free needs a locked instruction only to order the two words of an interface.
+// free needs a locked instruction only to order two words.
 //
 //go:norace
 func (s *slot[T]) free() {
