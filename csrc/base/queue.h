@@ -12,7 +12,8 @@ enum {
     ENTRY_HAS_PLACE = 1,  /* in a bounded queue, until it starts */
     ENTRY_TICKET = 2,     /* it stands for a job (sched/job.h), which may have been claimed another way */
     ENTRY_TURN = 4,       /* a ticket for which a caller waits (sched/turn.h); it is in no share */
-    ENTRY_TIME_SHIFT = 3, /* above the flags: when it was submitted, if it is a sample */
+    ENTRY_OF_MANY = 8,    /* a ticket of a group, whose submitter is likely to add more before it waits */
+    ENTRY_TIME_SHIFT = 4, /* above the flags: when it was submitted, if it is a sample */
     ENTRY_WORDS = 4,
 };
 

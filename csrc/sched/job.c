@@ -177,7 +177,8 @@ int tp_job_add(tpool_group_t *group, const tpool_task_t *task, const struct work
         block->end = ++block->used;
         job->task = *task;
         atomic_init(&job->state, (inside ? name_of_task(inside) : 0) | has_place);
-        uintptr_t flags = group->purpose == GROUP_TURN ? ENTRY_TICKET | ENTRY_TURN : ENTRY_TICKET;
+        uintptr_t flags = ENTRY_TICKET | (group->purpose == GROUP_TURN ? ENTRY_TURN : 0) |
+                          (group->purpose == GROUP_OF_MANY ? ENTRY_OF_MANY : 0);
         *ticket = (struct entry){.job = job, .block = block, .group = group, .flags = flags};
         store_relaxed(&group->may_have_unclaimed, true); /* first: a waiter that sees the job may claim it */
         atomic_fetch_add(&group->unfinished, 1);

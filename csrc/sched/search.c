@@ -13,6 +13,7 @@ enum {
 #define LONG_SLEEP_NS TP_MILLISECOND
 
 #define DISTANCE_NS (8 * TP_MICROSECOND)
+#define SHORT_DISTANCE_NS (2 * TP_MICROSECOND) /* from a group or a task, which may soon wait for what it submits */
 
 static bool must_yield(const struct worker *worker) { return load_relaxed(&worker->pool->dispatch.yield_wanted); }
 
@@ -32,14 +33,14 @@ static bool from_own_deque(struct worker *worker, struct work *work) {
 
 /* A worker on the heels of a submitter would take its cache lines at every task, and slow it several times
  * over. So one that has caught up keeps away for a while; but seldom, if no more than one task came meanwhile. */
-static void keep_distance(struct worker *worker, const struct entry *entry) {
+static void keep_distance(struct worker *worker, int64_t ns) {
     struct worker_search *search = &worker->search;
     int64_t more = deque_size(&worker->permit->deque);
-    if (search->queue_due && more == 0) search->close_pops = CLOSE_POPS;
+    if (search->keeps_away_until && more == 0) search->close_pops = CLOSE_POPS;
     if (more > 0) search->close_pops = 0;
-    bool may_be_stream = more < MAX_SHARE / 2 && !(entry->flags & ENTRY_TICKET) && worker->pool->cpus > 1 &&
-                         worker->pool->root.admission.queue_size >= SMALL_QUEUE;
-    search->queue_due = may_be_stream && --search->close_pops < 0 ? tp_now() + DISTANCE_NS : 0;
+    bool may_be_stream =
+        more < MAX_SHARE / 2 && ns && worker->pool->cpus > 1 && worker->pool->root.admission.queue_size >= SMALL_QUEUE;
+    search->keeps_away_until = may_be_stream && --search->close_pops < 0 ? tp_now() + ns : 0;
 }
 
 static bool from_queue(struct worker *worker, struct work *work) {
@@ -47,12 +48,14 @@ static bool from_queue(struct worker *worker, struct work *work) {
     struct queue *queue = &pool->root.queue;
     /* Long tasks gain nothing from a share, and without one they start in order, as a lane's must. */
     if (is_lane(pool)) return tp_queue_pop(queue, &work->entry);
-    while (worker->search.queue_due && tp_now() < worker->search.queue_due && !is_called_away(worker)) tp_cpu_relax();
+    while (worker->search.keeps_away_until && tp_now() < worker->search.keeps_away_until && !is_called_away(worker))
+        tp_cpu_relax();
     if (queue_length(queue) == 0) return false;
     if (!worker->search.has_short_tasks) return tp_queue_pop(queue, &work->entry);
     int shares = load_relaxed(&pool->doze.dozer) ? 1 : limit_of(&pool->root);
     if (!tp_queue_pop_share(queue, &work->entry, &worker->permit->deque, (uint64_t)shares, MAX_SHARE)) return false;
-    keep_distance(worker, &work->entry);
+    uintptr_t flags = work->entry.flags;
+    keep_distance(worker, flags & ENTRY_OF_MANY ? SHORT_DISTANCE_NS : flags & ENTRY_TICKET ? 0 : DISTANCE_NS);
     return true;
 }
 
@@ -61,7 +64,11 @@ static bool steal_work(struct worker *worker, struct work *work, bool force) {
     return tp_steal(worker, work, next_random(&worker->search.random), force);
 }
 
-static bool from_others(struct worker *worker, struct work *work) { return steal_work(worker, work, false); }
+static bool from_others(struct worker *worker, struct work *work) {
+    if (!steal_work(worker, work, false)) return false;
+    if (work->kind == WORK_ENTRY && worker->search.has_short_tasks) keep_distance(worker, SHORT_DISTANCE_NS);
+    return true;
+}
 
 /* With the pool lock held: takes a view's work, if the next pick is that. If it is the pool's own work,
  * the worker's other sources have it; if it is a returner's, dispatch will ask for the permit. */

@@ -18,8 +18,8 @@ struct worker_search {
     bool just_woken;      /* so it looks for work even if its permit is wanted, or queued work would starve */
     bool left_view;       /* its last task was a view's */
     int64_t detour_at;
-    int64_t queue_due; /* if not 0: before which it leaves the queue alone */
-    int close_pops;    /* that it will make before it keeps its distance again */
+    int64_t keeps_away_until; /* if not 0: before which it leaves the queue and other deques alone */
+    int close_pops;           /* that it will make before it keeps its distance again */
     uint64_t pushed_seen;
     uint32_t random;
     struct spin_record spin;

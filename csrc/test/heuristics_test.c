@@ -114,23 +114,51 @@ static void permits_are_taken_back_only_a_few_times_in_a_row(void) {
 
 /* ---- Following a submitter ---- */
 
+enum { OUTSIDE_TASKS, GROUPS_JOBS, CHILDREN_OF_A_TASK };
+
+static void submit_as_variant(void) {
+    if (test_variant == CHILDREN_OF_A_TASK) tp_set_self(other);
+    if (test_variant == GROUPS_JOBS)
+        CHECK_OK(tpool_group_submit(group, COUNTED_TASK));
+    else
+        CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    tp_set_self(NULL);
+}
+
 /* How many times a worker reads the clock in order to get a task that is there. */
 static int64_t clock_reads_for_a_pop(int tasks) {
-    for (int i = 0; i < tasks; i++) CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    for (int i = 0; i < tasks; i++) submit_as_variant();
     int64_t began = clock_ns;
     for (int i = 0; i < tasks; i++) CHECK(step(runner));
     return (clock_ns - began) / CLOCK_READ_NS;
 }
 
 static void a_worker_keeps_its_distance_only_from_a_stream(void) {
-    enum { A_PAUSE = 40 };
-    PUPPET_POOL(2, .parallelism = 1);
+    enum { A_PAUSE = 12, A_BURST = 4 };
+    bool steals = test_variant == CHILDREN_OF_A_TASK;
+    PUPPET_POOL(2, .parallelism = 1 + steals);
     runner = new_holder();
-    for (int i = 0; i < FEW; i++) clock_reads_for_a_pop(2);
-    CHECK(clock_reads_for_a_pop(2) > A_PAUSE);
+    if (steals) (other = new_holder())->run.executor = root;
+    group = new_group(root);
+    for (int i = 0; i < FEW; i++) clock_reads_for_a_pop(A_BURST);
+    CHECK(clock_reads_for_a_pop(A_BURST) > A_PAUSE);
     int pauses = 0;
     for (int i = 0; i < FEW; i++) pauses += clock_reads_for_a_pop(1) > A_PAUSE;
     CHECK(pauses <= 2);
+}
+
+/* ---- Making room for a host ---- */
+
+static void a_tick_counts_only_if_the_permit_was_busy(void) {
+    PUPPET_POOL(1, .parallelism = 1);
+    runner = new_holder();
+    clock_ns += 2 * COARSE_TICK_NS;
+    run_on(runner, do_nothing);
+    CHECK(!tp_count_busy_tick(runner));
+    run_on(runner, long_task);
+    run_on(runner, do_nothing);
+    CHECK(tp_count_busy_tick(runner));
+    CHECK(!tp_count_busy_tick(runner));
 }
 
 /* ---- A full queue ---- */
@@ -554,9 +582,12 @@ TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST(a_doze_lasts_as_long_as_the_stream), TEST_WITH(a_long_chunk_of_a_loop_ends_a_doze, TINY_TASKS),
           TEST(a_worker_that_was_woken_in_vain_dozes), TEST(a_permit_is_kept_for_a_groups_waiter),
           TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
-          TEST(permits_are_taken_back_only_a_few_times_in_a_row), TEST(a_worker_keeps_its_distance_only_from_a_stream),
-          TEST(a_submitter_waits_for_half_a_large_queue), TEST(a_submitter_waits_for_one_place_of_a_small_queue),
-          TEST(a_fleeting_join_is_left_alone), TEST(after_a_lasting_join_some_are_stolen_unwatched),
+          TEST(permits_are_taken_back_only_a_few_times_in_a_row),
+          TEST_BOTH(a_worker_keeps_its_distance_only_from_a_stream, OUTSIDE_TASKS, GROUPS_JOBS),
+          TEST_WITH(a_worker_keeps_its_distance_only_from_a_stream, CHILDREN_OF_A_TASK),
+          TEST(a_tick_counts_only_if_the_permit_was_busy), TEST(a_submitter_waits_for_half_a_large_queue),
+          TEST(a_submitter_waits_for_one_place_of_a_small_queue), TEST(a_fleeting_join_is_left_alone),
+          TEST(after_a_lasting_join_some_are_stolen_unwatched),
           TEST_BOTH(tiny_tasks_are_stolen_in_bulk, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_worker_spins_only_with_a_cpu_to_spare, ANOTHER_SPINNER, NO_CPU_FOR_THE_SUBMITTER),
