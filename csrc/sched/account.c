@@ -148,6 +148,7 @@ static void change_own(tpool_t *executor, int more_running) {
     }
     accounts->own_rank.running = own->running += more_running;
     accounts->own_rank.active = accounts->active = is_active(own);
+    accounts->own_rank.owed_ns = 0;
 }
 
 void tp_account_want(tpool_t *parent, struct account *account, unsigned wants) {

@@ -219,6 +219,19 @@ static void started_work_makes_way_for_a_sibling(void) {
     tear_down();
 }
 
+static void hold_for_a_while(UNUSED void *arg) { sleep_for(12 * MILLISECOND); }
+
+/* Each urgent task leaves the outranked work owed some time, which going on must use up. */
+static void work_that_is_owed_time_still_makes_way(void) {
+    executor = root = made(tpool_create(1));
+    tpool_t *urgent = ranked(root, 1, 1, 1);
+    start_endless();
+    for (int i = 0; i < 3; i++) CHECK_OK(tpool_do(urgent, hold_for_a_while, NULL));
+    CHECK_OK(tpool_do(urgent, set_stop, NULL));
+    finish(urgent);
+    tear_down();
+}
+
 static void a_suspended_task_keeps_its_own_slot(void) {
     root = made(tpool_create(1));
     executor = ranked(root, 1, -1, 1);
@@ -444,6 +457,8 @@ TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest
           TEST(the_outranked_get_a_little), TEST_WITH(started_work_makes_way_for_a_sibling, IN_LOOP),
           TEST_WITH(started_work_makes_way_for_a_sibling, IN_TREE),
           TEST_WITH(started_work_makes_way_for_a_sibling, IN_YIELDS),
+          TEST_WITH(work_that_is_owed_time_still_makes_way, IN_LOOP),
+          TEST_WITH(work_that_is_owed_time_still_makes_way, IN_TREE),
           TEST_WITH(a_suspended_task_keeps_its_own_slot, IN_LOOP),
           TEST_WITH(a_suspended_task_keeps_its_own_slot, IN_TREE),
           TEST_WITH(nothing_is_suspended_where_that_could_harm, 0),
