@@ -70,16 +70,43 @@ func (b *Bag[T]) get(takes bool) (item T, ok bool) {
 	own.Lock()
 	item, ok = own.newest(takes)
 	own.Unlock()
-	// The empty shards stay locked, or an item could be added behind the search while the one ahead is taken.
+	if ok {
+		return item, true
+	}
+	return b.search(own, takes)
+}
+
+// search keeps the empty shards locked, or an item could be added behind it while the one ahead is taken.
+func (b *Bag[T]) search(own *shard[T], takes bool) (item T, ok bool) {
+	var source *shard[T]
 	locked := 0
-	for ; !ok && locked < len(b.shards); locked++ {
-		b.shards[locked].Lock()
-		item, ok = b.shards[locked].newest(takes)
+	for hasOwn := false; locked < len(b.shards) && (!ok || takes && !hasOwn); locked++ {
+		s := &b.shards[locked]
+		s.Lock()
+		if hasOwn = hasOwn || s == own; !ok {
+			source = s
+			item, ok = s.newest(takes)
+		}
+	}
+	if ok && takes && source != own {
+		own.takeAlong(source)
 	}
 	for i := range locked {
 		b.shards[i].Unlock()
 	}
 	return item, ok
+}
+
+// takeAlong moves up to half of source's items, so that a consumer does not meet its producer at each one.
+func (s *shard[T]) takeAlong(source *shard[T]) {
+	const mostMoved = 256
+	if len(s.items) > 0 {
+		return // they would bury what has just been added here
+	}
+	kept := len(source.items) - min(len(source.items)/2, mostMoved)
+	s.items = append(s.items, source.items[kept:]...)
+	clear(source.items[kept:])
+	source.items = source.items[:kept]
 }
 
 func (s *shard[T]) newest(takes bool) (item T, ok bool) {
