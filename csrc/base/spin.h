@@ -20,9 +20,10 @@ struct spin_record {
     _Atomic int skips;
 };
 
-/* One spin. Set record and zero the rest. */
+/* One spin. Set record, and perhaps extra_ns, and zero the rest. */
 struct spin {
     struct spin_record *record;
+    int64_t extra_ns; /* for what takes a wake and then some work */
     enum { SPIN_UNTRIED, SPIN_GOING, SPIN_OVER } stage;
     int relaxes;
     int64_t began_at, reported_at; /* 0 until the clock is first read, which a short spin never does */
@@ -46,7 +47,7 @@ static inline bool spin_pause(struct spin *spin, int relaxes) {
         spin->reported_at = now;
         tp_driver->spinning();
     }
-    if (now - spin->began_at < SPIN_NS) return true;
+    if (now - spin->began_at < SPIN_NS + spin->extra_ns) return true;
 
     spin->stage = SPIN_OVER;
     int failures = load_relaxed(&spin->record->failures) + 1;

@@ -366,6 +366,23 @@ static void a_submitter_spins_for_half_a_large_queue(void) {
     CHECK_EQUAL(slept, test_variant == ONE_CPU);
 }
 
+static int64_t drained_at;
+
+static void drain_when_due(void) {
+    if (clock_ns >= drained_at) end_wait_once();
+}
+
+static void a_submitter_spins_for_a_wake_and_the_draining(void) {
+    static const tp_driver_t driver = {.spinning = drain_when_due};
+    set_up_wait(MANY);
+    for (int i = 0; i < MANY; i++) CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    end_next_wait_by(run_everything);
+    tp_driver = &driver;
+    drained_at = clock_ns + 2 * SPIN_NS;
+    CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    CHECK(!slept);
+}
+
 /* The thief's permit is free afterwards, for an owner that has given up its own. */
 static void finish_half(void) {
     tp_fork_finish(other, runner, 0);
@@ -595,6 +612,7 @@ TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST_BOTH(a_hosts_caller_does_not_spin_while_its_worker_is_waking, false, true),
           TEST_BOTH(a_caller_spins_for_its_result, A_CPU_TO_SPARE, ONE_CPU),
           TEST_BOTH(a_submitter_spins_for_half_a_large_queue, A_CPU_TO_SPARE, ONE_CPU),
+          TEST(a_submitter_spins_for_a_wake_and_the_draining),
           TEST_BOTH(an_owner_spins_for_its_stolen_half, A_CPU_TO_SPARE, ONE_CPU),
           TEST_WITH(an_owner_spins_for_its_stolen_half, A_RETURNER_WAITS),
           TEST_BOTH(a_permit_goes_to_a_returner_from_its_cpu, SHORT_WAIT, LONG_WAIT),

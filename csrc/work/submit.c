@@ -10,6 +10,10 @@ enum {
  * one place. So it wakes once for many places if they free quickly. */
 #define PATIENCE_NS TP_MILLISECOND
 
+/* What half a default queue of tiny tasks may take. If its spin ended sooner than a wake and that, the submitter and
+ * the worker would each sleep while the other works. */
+#define DRAINING_NS (60 * TP_MICROSECOND)
+
 /* What to submit: tasks, or else the host's handles. With a group, each task becomes a job. */
 struct batch {
     const tpool_task_t *tasks;
@@ -173,7 +177,8 @@ static bool withdraw_from_room(struct tp_wait *wait) {
 void tp_wait_for_room(struct tp_wait *wait, tpool_t *executor, tpool_group_t *group, const tpool_task_t *task) {
     static const struct awaitable room = {"room in a queue",         is_submitted,
                                           .enlist = enlist_for_room, .withdraw = withdraw_from_room,
-                                          .end = stop_waiting,       .needs_executor = true};
+                                          .end = stop_waiting,       .extra_spin_ns = DRAINING_NS,
+                                          .needs_executor = true};
     tp_wait_aim(wait, &room, executor, NULL);
     wait->group = group;
     wait->task = *task;

@@ -82,6 +82,7 @@ static void sleep_once(struct tp_wait *wait, struct spin *spin) {
     if (may_be_in_cycle(wait)) tp_cycle_enter(worker, wait->dependency);
     /* What cannot be watched without getting in its way is watched through the latch. */
     if (!worker && !wait->kind->is_near && (spin->record = wait->record)) {
+        spin->extra_ns = wait->kind->extra_spin_ns;
         while (!latch_is_open(latch) && spin_pause(spin, 1)) {
         }
         spin_paid(spin);

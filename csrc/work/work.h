@@ -19,7 +19,8 @@ struct awaitable {
     bool (*withdraw)(struct tp_wait *wait);                /* false if the notice has fired or is about to */
     void (*awake)(struct tp_wait *wait);                   /* after each enlist that succeeded */
     void (*end)(struct tp_wait *wait);                     /* once it is over or interrupted */
-    bool needs_executor;                                   /* it ends only as the executor's queued tasks start */
+    int64_t extra_spin_ns;
+    bool needs_executor; /* it ends only as the executor's queued tasks start */
 };
 
 struct tp_wait {
