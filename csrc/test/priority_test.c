@@ -219,15 +219,15 @@ static void started_work_makes_way_for_a_sibling(void) {
     tear_down();
 }
 
-static void hold_for_a_while(UNUSED void *arg) { sleep_for(12 * MILLISECOND); }
-
-/* Each urgent task leaves the outranked work owed some time, which going on must use up. */
+/* Beside an urgent task, the outranked work comes to be owed some time, which going on must use up. */
 static void work_that_is_owed_time_still_makes_way(void) {
-    executor = root = made(tpool_create(1));
-    tpool_t *urgent = ranked(root, 1, 1, 1);
+    executor = root = made(tpool_create(2));
+    tpool_t *urgent = ranked(root, 2, 1, 1);
+    start(urgent, hold, NULL);
     start_endless();
-    for (int i = 0; i < 3; i++) CHECK_OK(tpool_do(urgent, hold_for_a_while, NULL));
+    AWAIT(stats_of(urgent).busy_ns > 50 * MILLISECOND);
     CHECK_OK(tpool_do(urgent, set_stop, NULL));
+    gate_open(&proceed);
     finish(urgent);
     tear_down();
 }

@@ -1,5 +1,5 @@
 /* A pool without threads. The test's one thread plays each worker in turn, a step at a time, and makes up
- * the clock and the CPU, so every run takes the same path. mk/heuristics.mk has the wrapping. */
+ * the clock and the CPU, so every run takes the same path. mk/puppets.mk has the wrapping. */
 #ifndef TPOOL_TEST_PUPPETS_H
 #define TPOOL_TEST_PUPPETS_H
 

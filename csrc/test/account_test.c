@@ -1,0 +1,51 @@
+/* The share of the outranked, on a clock that the test makes up. */
+#include "puppets.h"
+
+enum { FLOOD = 100 }; /* tasks of a millisecond, which leave the outranked owed ten times what it takes to be served */
+enum { ON_THE_POOL, IN_A_VIEW };
+
+static struct worker *worker;
+static tpool_t *urgent, *outranked;
+static int urgent_runs, served_after = -1;
+
+static void run_urgently(UNUSED void *arg) {
+    clock_ns += MILLISECOND;
+    urgent_runs++;
+}
+
+static void note_service(UNUSED void *arg) { served_after = urgent_runs; }
+
+static void flood(tpool_fn outranked_task) {
+    urgent_runs = 0;
+    tp_set_self(NULL);
+    for (int i = 0; i < FLOOD; i++) CHECK_OK(tpool_submit(urgent, run_urgently, NULL));
+    CHECK_OK(tpool_submit(outranked, outranked_task, NULL));
+}
+
+static void run_alone_until_a_flood(UNUSED void *arg) {
+    clock_ns += SECOND;
+    flood(note_service);
+    tp_set_self(worker);
+}
+
+static void run_long_urgently(UNUSED void *arg) { clock_ns += FLOOD * MILLISECOND; }
+
+/* Its last start was on time that it was owed, but it has kept nobody waiting since. */
+static void running_alone_does_not_use_up_the_share(void) {
+    PUPPET_POOL(1, .parallelism = 1);
+    worker = new_holder();
+    urgent = made(tpool_view_create(root, &(tpool_view_config_t){.limit = 1, .priority = 1}));
+    outranked = test_variant == IN_A_VIEW ? made(tpool_limit_running(root, 1)) : root;
+    if (test_variant == IN_A_VIEW) {
+        CHECK_OK(tpool_submit(urgent, run_long_urgently, NULL));
+    } else {
+        flood(do_nothing);
+        while (urgent_runs < FLOOD) CHECK(step(worker));
+    }
+    CHECK_OK(tpool_submit(outranked, run_alone_until_a_flood, NULL));
+    while (served_after < 0) CHECK(step(worker));
+    CHECK(served_after < FLOOD / 2);
+}
+
+TEST_MAIN(TEST_WITH(running_alone_does_not_use_up_the_share, ON_THE_POOL),
+          TEST_WITH(running_alone_does_not_use_up_the_share, IN_A_VIEW))
