@@ -496,10 +496,9 @@ func ownForker() *C.struct_tpool_forker_state_ {
 func (e *executor) cFork(h handle) cFork {
 	if mayForkInline && forkerOffset != 0 {
 		goruntime.Pin()
-		forker := ownForker()
-		isTask := forker.executor == e.c
+		forker := *ownForker() // a copy, as the thread may end once a goroutine that is no task has left it
 		goruntime.Unpin()
-		if forks := forker.forks; isTask && forks.bottom < forks.capacity {
+		if forks := forker.forks; forker.executor == e.c && forks.bottom < forks.capacity {
 			index := forks.bottom
 			// As integers: the collector would follow whatever stale pointers these replace.
 			fork := (*[3]uintptr)(unsafe.Add(unsafe.Pointer(forks.stack), index*C.sizeof_tpool_fork_))
