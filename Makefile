@@ -41,7 +41,8 @@ OBJECTS := $(patsubst csrc/%.c,$(BUILD)/obj/%.o,$(wildcard csrc/*.c))
 
 # These tests stand in for functions by the linker's --wrap, which macOS's and zig's lack.
 CAN_WRAP := $(filter-out macos,$(SYSTEM))
-WRAPPING_TESTS := csrc/test/account_test.c csrc/test/faults_test.c csrc/test/heuristics_test.c
+PUPPET_TESTS := account dismissal heuristics
+WRAPPING_TESTS := $(patsubst %,csrc/test/%_test.c,faults $(PUPPET_TESTS))
 C_TESTS := $(patsubst csrc/test/%.c,$(BUILD)/test/%, \
 	$(filter-out $(if $(CAN_WRAP),,$(WRAPPING_TESTS)),$(wildcard csrc/test/*_test.c)))
 

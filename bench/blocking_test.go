@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"math"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -94,14 +95,29 @@ func mix(b *testing.B, m mixer, count, rounds int, sleep func(time.Duration)) {
 }
 
 // Each job is a task, which sleeps in a blocking section.
-func BenchmarkBlockingMix(b *testing.B)    { blockingMix(b, time.Sleep) }
-func BenchmarkBlockingMixInC(b *testing.B) { blockingMix(b, native.Sleep) }
+func BenchmarkBlockingMix(b *testing.B)    { blockingMix(b, wholePool, 100*microsecond, time.Sleep) }
+func BenchmarkBlockingMixInC(b *testing.B) { blockingMix(b, wholePool, 100*microsecond, native.Sleep) }
+
+// The section reads a file that is in memory, so it turns out not to wait.
+func BenchmarkBlockingBrief(b *testing.B) {
+	file := value(os.Open(value(os.Executable())))
+	b.Cleanup(func() { must(file.Close()) })
+	read := func(time.Duration) {
+		var page [4096]byte
+		value(file.ReadAt(page[:], 0))
+	}
+	view := func(p *tpool.Pool) tpool.Executor { return value(p.LimitInFlight(64)) }
+	b.Run("in=pool", func(b *testing.B) { blockingMix(b, wholePool, 10*microsecond, read) })
+	b.Run("in=view", func(b *testing.B) { blockingMix(b, view, 10*microsecond, read) })
+}
+
+func wholePool(p *tpool.Pool) tpool.Executor { return p }
 
 // Plain goroutines are no peer, as they hold no cap.
-func blockingMix(b *testing.B, sleep func(time.Duration)) {
+func blockingMix(b *testing.B, partOf func(*tpool.Pool) tpool.Executor, rounds int, sleep func(time.Duration)) {
 	compare(b, ours(func(b *testing.B, kind poolKind) mixer {
-		p := closing(b, kind(tpool.Config{Parallelism: mixPermits}))
-		return mixer{func(fn func()) { must(p.Go(fn)) }, call, tpool.Blocking}
+		ex := partOf(closing(b, kind(tpool.Config{Parallelism: mixPermits})))
+		return mixer{func(fn func()) { must(ex.Go(fn)) }, call, tpool.Blocking}
 	}, []impl[mixer]{
 		{"semaphore", func(*testing.B) mixer {
 			held := make(chan struct{}, mixPermits)
@@ -111,7 +127,7 @@ func blockingMix(b *testing.B, sleep func(time.Duration)) {
 				block:   func(wait func()) { <-held; wait(); held <- struct{}{} },
 			}
 		}},
-	}...), func(b *testing.B, m mixer) { mix(b, m, 4000, 100*microsecond, sleep) })
+	}...), func(b *testing.B, m mixer) { mix(b, m, 4000, rounds, sleep) })
 }
 
 // Each job is a goroutine, which computes in Do and sleeps outside it. The larger crowd computes less, to

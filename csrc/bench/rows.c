@@ -100,6 +100,8 @@ const struct row rows[] = {
 
     {"blocking-empty", "an empty blocking section, nothing queued", "ns/section", EMPTY_BLOCKING, 1000,
      .peers = 1 << FORKJOIN, .inside = true},
+    {"blocking-brief", "4000 x (10 us of CPU, a call that turns out not to wait, 10 us of CPU)", "ns/task",
+     BRIEF_BLOCKING, 4000, .rounds = 10000, .peers = 1 << MUTEX | 1 << TOKIO | 1 << SERIAL},
     {"blocking-mix", "4000 x (100 us of CPU, 2 ms asleep, 100 us of CPU)", "ns/task", BLOCKING_MIX, 4000,
      .peers = 1 << TOKIO | 1 << FORKJOIN | 1 << SERIAL, .threads = 2},
 

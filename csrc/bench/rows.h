@@ -36,6 +36,7 @@ enum workload_id {
     CALL,
     CREATE,
     EMPTY_BLOCKING,
+    BRIEF_BLOCKING,
     BLOCKING_MIX,
     BAG_ADD_TAKE,
     BAG_HANDOFF,

@@ -33,6 +33,7 @@ static const struct workload *const workloads[] = {
     [CALL] = &call,
     [CREATE] = &create,
     [EMPTY_BLOCKING] = &empty_blocking,
+    [BRIEF_BLOCKING] = &brief_blocking,
     [BLOCKING_MIX] = &blocking_mix,
     [BAG_ADD_TAKE] = &bag_add_take,
     [BAG_HANDOFF] = &bag_handoff,

@@ -2,6 +2,7 @@
 #include "util.h"
 #include "workload.h"
 
+#include <err.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -102,13 +103,29 @@ static void create_step(void) {
 
 const struct workload create = {expect_tasks, .step = create_step};
 
-/* ---- Blocking. peers/ForkJoin.java repeats these two. ---- */
+/* ---- Blocking. peers/ForkJoin.java repeats the empty sections and the mix. ---- */
 
 static void empty_blocking_step(void) {
     for (uintptr_t i = 1; i <= row.size; i++) peer_block(tiny_task, (void *)i);
 }
 
 const struct workload empty_blocking = {expect_tasks, .step = empty_blocking_step};
+
+static void look_at_file(void *unused) {
+    (void)unused;
+    if (access("/", F_OK) != 0) err(1, "access");
+}
+
+static void briefly_blocking_task(void *number) {
+    spin(row.rounds);
+    peer_block(look_at_file, NULL);
+    spin(row.rounds);
+    tiny_task(number);
+}
+
+static void brief_blocking_step(void) { run_tasks(briefly_blocking_task); }
+
+const struct workload brief_blocking = {expect_tasks, .step = brief_blocking_step};
 
 /* By the thread's own clock, so that a preempted task still owes all of its work. */
 static void compute(void) {

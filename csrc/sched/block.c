@@ -33,7 +33,9 @@ static void run_again(struct worker *worker) {
     tp_trace(worker, TRACE_RESUME);
 }
 
+/* After a section that did not wait, the worker that it woke is still on its way, and a swap would cost two sleeps. */
 static void reclaim_unlock(struct worker *worker) {
+    if (list_empty(&worker->pool->line.returners)) tp_take_permit_back(worker->pool, worker);
     bool reclaimed = tp_reclaim_or_queue(worker);
     if (!reclaimed) note_cpu(worker);
     tp_dispatch_unlock(worker->pool);
@@ -120,8 +122,9 @@ static void sleep_idle(struct worker *worker, bool dozing) {
 }
 
 /* With the pool lock held, by a worker that has just become idle. */
-static void lie_down_unlock(struct worker *worker, bool called, bool may_doze) {
+static void lie_down_unlock(struct worker *worker, bool has_loop_to_run, bool may_doze) {
     struct pool *pool = worker->pool;
+    bool called = has_loop_to_run || load_relaxed(&worker->inbox.has_broadcast);
     bool dozing = may_doze && !called && !pool->idle.drained && tp_doze(worker);
     if (pool->idle.drained) {
         tp_set_state(worker, IDLE, STOPPING);
@@ -153,12 +156,11 @@ bool tp_park(struct worker *worker, struct entry *turn) {
         tp_turn_give(home_of(worker), turn);
         tp_slots_give(worker, SLOTS_ALL);
     }
-    bool called = load_relaxed(&worker->inbox.has_broadcast) || (arriving && pool->config.wake); /* a loop must run */
     int64_t slept_at = is_lane(pool) ? tp_locked_now(pool) : INT64_MAX;
-    lie_down_unlock(worker, called, ran_dry);
+    lie_down_unlock(worker, arriving && pool->config.wake, ran_dry);
     while (!tp_sleeper_awoke(worker)) {
         tp_pool_lock(pool);
-        tp_set_state(worker, STARTING, IDLE);
+        tp_set_state(worker, DISMISSED, IDLE);
         lie_down_unlock(worker, false, false);
     }
     if (!worker->permit) return false;

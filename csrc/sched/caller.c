@@ -49,7 +49,7 @@ static TP_SLOW int sit_in_new_seat(tpool_t *executor, bool fresh) {
     tp_pool_lock(pool);
     bool refused = fresh && load_relaxed(&executor->admission.closing);
     /* The waiter of accepted work can start it sooner than the worker that was woken for it. */
-    bool took_back = !fresh && pool->root.view.load == 0 && !tp_permit_spare(pool) && tp_take_permit_back(pool);
+    bool took_back = !fresh && tp_take_permit_back(pool, NULL);
     bool free = !refused && tp_slots_free(view, SLOTS_ALL, NULL) && tp_may_overtake(view, fresh) &&
                 tp_permit_spare(pool) && tp_thread_spare(pool, tp_thread_budget(pool));
     struct worker *seat = free ? tp_seat_new(pool) : NULL;

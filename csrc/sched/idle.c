@@ -33,6 +33,7 @@ void tp_sleeper_remove(struct worker *worker) {
 }
 
 void tp_sleeper_wakes(struct worker *worker, enum waking how) {
+    worker->idle.waker = tp_self;
     store_relaxed(&worker->idle.waking, how);
     atomic_fetch_add(&worker->pool->idle.waking, 1);
 }
@@ -45,16 +46,19 @@ bool tp_sleeper_awoke(struct worker *worker) {
     return was != WAKING_IN_VAIN;
 }
 
-bool tp_take_permit_back(struct pool *pool) {
+bool tp_take_permit_back(struct pool *pool, const struct worker *waker) {
     assert_locked(pool);
-    if (load_relaxed(&pool->idle.waking) == 0 || load_relaxed(&pool->idle.taken_back) >= MOST_TAKEN_BACK) return false;
+    if (load_relaxed(&pool->idle.waking) == 0 || load_relaxed(&pool->idle.taken_back) >= MOST_TAKEN_BACK ||
+        pool->root.view.load > 0 || tp_permit_spare(pool))
+        return false;
     each_permit (permit, pool) {
         struct worker *holder = load_relaxed(&permit->holder);
         enum waking expected = WAKING_TO_SEARCH;
-        if (!holder || !atomic_compare_exchange_strong(&holder->idle.waking, &expected, WAKING_IN_VAIN)) continue;
+        if (!holder || (waker && holder->idle.waker != waker)) continue;
+        if (!atomic_compare_exchange_strong(&holder->idle.waking, &expected, WAKING_IN_VAIN)) continue;
         atomic_fetch_add(&pool->idle.taken_back, 1);
         tp_search_end(holder);
-        tp_permit_give(holder, STARTING);
+        tp_permit_give(holder, DISMISSED);
         return true;
     }
     return false;

@@ -18,10 +18,11 @@ struct pool_idle {
 };
 
 struct worker_idle {
-    /* Set under the pool lock as it is woken. Then whoever swaps it first, the worker or a caller, has the permit. */
+    /* Set under the pool lock as it is woken. Then whoever swaps it first, the worker or another, has the permit. */
     _Atomic enum waking { AWAKE, WAKING_WITH_WORK, WAKING_TO_SEARCH, WAKING_IN_VAIN } waking;
-    bool searching;    /* own: counted in searchers */
-    struct link place; /* pool lock: in sleepers, while its state is IDLE */
+    const struct worker *waker; /* pool lock: who last gave it a permit as it slept; only to compare */
+    bool searching;             /* own: counted in searchers */
+    struct link place;          /* pool lock: in sleepers, while its state is IDLE */
 };
 
 /* How many threads near the front of a list are looked at for one that slept on a certain CPU. */
@@ -38,12 +39,13 @@ void tp_sleeper_add(struct worker *worker, bool dozes);
 void tp_sleeper_remove(struct worker *worker);
 
 /* Notes that a sleeper has been given a permit; and without the lock, that its thread runs. The second is false if
- * the permit has been taken back, and then the worker counts as starting until it has gone to sleep again. */
+ * the permit has been taken back, and then the worker is dismissed until it has gone to sleep again. */
 void tp_sleeper_wakes(struct worker *worker, enum waking how);
 bool tp_sleeper_awoke(struct worker *worker);
 
-/* Frees the permit of a sleeper that was woken to search and does not run yet; false if there is none. */
-bool tp_take_permit_back(struct pool *pool);
+/* If no permit is free and no view has work, frees that of a sleeper that was woken to search and does not run yet.
+ * Unless waker is NULL, it must have done the waking. false if there is none. */
+bool tp_take_permit_back(struct pool *pool, const struct worker *waker);
 
 /* The latest sleeper, whose cache is warmest and which leaves the others to retire; NULL if there is
  * none. But Linux tends to wake a thread where it slept. So rather one from the CPU that the caller

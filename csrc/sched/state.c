@@ -18,8 +18,9 @@ void tp_set_state(struct worker *worker, enum state from, enum state to) {
     static const unsigned may_become[STATES] = {
         [GONE] = 1 << STARTING | 1 << HOLDING,
         [STARTING] = 1 << IDLE | 1 << GONE,
+        [DISMISSED] = 1 << IDLE,
         [IDLE] = 1 << HOLDING | 1 << BLOCKED | 1 << STOPPING,
-        [HOLDING] = 1 << IDLE | 1 << STARTING | 1 << BLOCKED | 1 << GONE,
+        [HOLDING] = 1 << IDLE | 1 << DISMISSED | 1 << BLOCKED | 1 << GONE,
         [BLOCKED] = 1 << HOLDING | 1 << RETURNING,
         [RETURNING] = 1 << HOLDING,
         [STOPPING] = 1 << GONE,

@@ -23,7 +23,8 @@ struct work {
     size_t fork_index;
 };
 
-enum state { GONE, STARTING, IDLE, HOLDING, BLOCKED, RETURNING, STOPPING, STATES };
+/* A dismissed worker has lost the permit that it was woken with, and will go back to sleep. */
+enum state { GONE, STARTING, DISMISSED, IDLE, HOLDING, BLOCKED, RETURNING, STOPPING, STATES };
 
 /* Under the pool lock, which is this one. */
 struct pool_state {

@@ -90,28 +90,6 @@ static void a_permit_is_kept_for_a_groups_waiter(void) {
     CHECK_OK(tpool_group_wait(group));
 }
 
-static void a_waiter_takes_the_permit_of_a_worker_that_is_still_waking(void) {
-    PUPPET_POOL(1, .parallelism = 1, .any_thread = true);
-    other = new_sleeper(0);
-    group = new_group(root);
-    CHECK_OK(tpool_group_submit(group, COUNTED_TASK));
-    CHECK(has_permit(other));
-    CHECK_OK(tpool_group_wait(group));
-    CHECK(ran == 1 && !tp_sleeper_awoke(other));
-}
-
-static void permits_are_taken_back_only_a_few_times_in_a_row(void) {
-    enum { IN_A_ROW = 8 };
-    PUPPET_POOL(1, .parallelism = 1, .any_thread = true);
-    for (int i = 0; i <= IN_A_ROW; i++) new_sleeper(0);
-    CHECK_OK(tpool_submit(root, do_nothing, NULL));
-    for (int i = 0; i <= IN_A_ROW; i++) {
-        tp_pool_lock(pool);
-        CHECK(tp_take_permit_back(pool) == (i < IN_A_ROW));
-        tp_dispatch_unlock(pool); /* which wakes the next */
-    }
-}
-
 /* ---- Following a submitter ---- */
 
 enum { OUTSIDE_TASKS, GROUPS_JOBS, CHILDREN_OF_A_TASK };
@@ -598,8 +576,6 @@ static void a_runners_part_goes_with_its_cpu(void) {
 TEST_MAIN(TEST_BOTH(nobody_is_woken_for_a_tiny_stream, TINY_TASKS, LONG_TASKS),
           TEST(a_doze_lasts_as_long_as_the_stream), TEST_WITH(a_long_chunk_of_a_loop_ends_a_doze, TINY_TASKS),
           TEST(a_worker_that_was_woken_in_vain_dozes), TEST(a_permit_is_kept_for_a_groups_waiter),
-          TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
-          TEST(permits_are_taken_back_only_a_few_times_in_a_row),
           TEST_BOTH(a_worker_keeps_its_distance_only_from_a_stream, OUTSIDE_TASKS, GROUPS_JOBS),
           TEST_WITH(a_worker_keeps_its_distance_only_from_a_stream, CHILDREN_OF_A_TASK),
           TEST(a_tick_counts_only_if_the_permit_was_busy), TEST(a_submitter_waits_for_half_a_large_queue),

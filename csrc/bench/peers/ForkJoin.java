@@ -13,7 +13,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.ToLongBiFunction;
 import java.util.stream.LongStream;
 
-/** A runner for ForkJoinPool.managedBlock. It repeats the two blocking workloads of tasks.c. */
+/** A runner for ForkJoinPool.managedBlock. It repeats two blocking workloads of tasks.c. */
 public final class ForkJoin {
     private static final int SECTIONS = 2_000_000;
     private static final int MIX_TASKS = 4000;

@@ -90,6 +90,9 @@ void peer_call(struct executor *pool, task_fn *task, void *arg) {
     sem_destroy(&done);
 }
 
+/* It cannot lend a thread's CPU, which is best for a call that does not wait. */
+void peer_block(task_fn *wait, void *arg) { wait(arg); }
+
 struct bag {
     pthread_mutex_t lock;
     void **items;

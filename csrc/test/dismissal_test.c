@@ -1,0 +1,78 @@
+/* Taking a permit back from a worker that is still waking. */
+#include "puppets.h"
+
+static struct worker *runner, *other;
+static tpool_group_t *group;
+
+static void a_waiter_takes_the_permit_of_a_worker_that_is_still_waking(void) {
+    PUPPET_POOL(1, .parallelism = 1, .any_thread = true);
+    other = new_sleeper(0);
+    group = new_group(root);
+    CHECK_OK(tpool_group_submit(group, COUNTED_TASK));
+    CHECK(has_permit(other));
+    CHECK_OK(tpool_group_wait(group));
+    CHECK(ran == 1 && !tp_sleeper_awoke(other));
+}
+
+static void permits_are_taken_back_only_a_few_times_in_a_row(void) {
+    enum { IN_A_ROW = 8 };
+    PUPPET_POOL(1, .parallelism = 1, .any_thread = true);
+    for (int i = 0; i <= IN_A_ROW; i++) new_sleeper(0);
+    CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    for (int i = 0; i <= IN_A_ROW; i++) {
+        tp_pool_lock(pool);
+        CHECK(tp_take_permit_back(pool, NULL) == (i < IN_A_ROW));
+        tp_dispatch_unlock(pool); /* which wakes the next */
+    }
+}
+
+static void begin_section(struct worker *worker) {
+    tp_set_self(worker);
+    tp_block(worker);
+}
+
+static void end_section(struct worker *worker) {
+    tp_set_self(worker);
+    tp_reclaim(worker);
+}
+
+enum { ITS_WAKER, ANOTHER_TASK };
+
+static void a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke(void) {
+    PUPPET_POOL(1, .parallelism = 1);
+    other = new_sleeper(0);
+    struct worker *earlier = new_blocked(0);
+    runner = new_holder();
+    CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    begin_section(runner);
+    CHECK(has_permit(other));
+    end_section(test_variant == ITS_WAKER ? runner : earlier);
+    CHECK_EQUAL(has_permit(runner), test_variant == ITS_WAKER);
+    CHECK_EQUAL(tp_sleeper_awoke(other), test_variant == ANOTHER_TASK);
+}
+
+static void dismiss_and_broadcast(UNUSED const struct latch *latch) {
+    static struct tp_wait wait;
+    during_sleep = NULL;
+    runner = new_holder();
+    CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    begin_section(runner);
+    end_section(runner);
+    tp_set_self(NULL);
+    tp_wait_for_broadcast(&wait, root, COUNTED_TASK);
+    tp_set_self(other);
+}
+
+static void a_dismissed_worker_gets_in_line_for_a_broadcast(void) {
+    PUPPET_POOL(1, .parallelism = 1);
+    other = new_holder();
+    during_sleep = dismiss_and_broadcast;
+    run_dry(other);
+    CHECK_EQUAL(other->state.now, RETURNING);
+}
+
+TEST_MAIN(TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
+          TEST(permits_are_taken_back_only_a_few_times_in_a_row),
+          TEST_WITH(a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke, ITS_WAKER),
+          TEST_WITH(a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke, ANOTHER_TASK),
+          TEST(a_dismissed_worker_gets_in_line_for_a_broadcast))
