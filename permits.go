@@ -16,7 +16,9 @@ import (
 // any depth, around I/O, sleeps, channels and locks. Sections nest. Off a pool or on a lane it just
 // calls fn.
 func Blocking(fn func()) {
-	cBlockingBegin()
+	if blocker := cBlockingBegin(); blocker != nil {
+		go cHandOver(blocker) // which gets this P if fn really waits
+	}
 	defer func() {
 		if cBlockingEnd() {
 			goruntime.MakeRoom()

@@ -61,6 +61,7 @@ import (
 type (
 	cExecutor = *C.tpool_t
 	cGroup    = *C.tpool_group_t
+	cBlocker  = *C.tp_host_blocker_t
 	cFork     = C.enum_tp_fork
 	news      = C.uint
 	target    = C.enum_tp_target
@@ -375,8 +376,11 @@ func (s cStreak) next() handle {
 }
 
 func cWorker() handle { beginCrossing(); return handle(crossed(nil, C.tp_host_worker())) }
-func cBlockingBegin() { beginCrossing(); C.tpool_blocking_begin(); endCrossing() }
 func cYield()         { beginCrossing(); C.tpool_yield(); endCrossing() }
+
+func cBlockingBegin() cBlocker { beginCrossing(); return crossed(nil, C.tp_host_blocking_begin()) }
+func cHandOver(b cBlocker)     { beginCrossing(); C.tp_host_hand_over(b); endCrossing() }
+
 func cBlockingEnd() (makeRoom bool) {
 	beginCrossing()
 	return bool(crossed(nil, C.tp_host_blocking_end()))

@@ -106,18 +106,27 @@ func BenchmarkBlockingBrief(b *testing.B) {
 		var page [4096]byte
 		value(file.ReadAt(page[:], 0))
 	}
-	view := func(p *tpool.Pool) tpool.Executor { return value(p.LimitInFlight(64)) }
+	view := func(p *tpool.Pool) starter { return value(p.LimitInFlight(64)).Go }
+	callers := func(p *tpool.Pool) starter {
+		return func(fn func()) error {
+			go func() { must(p.Do(ctx, newTask(fn).fallible)) }()
+			return nil
+		}
+	}
 	b.Run("in=pool", func(b *testing.B) { blockingMix(b, wholePool, 10*microsecond, read) })
 	b.Run("in=view", func(b *testing.B) { blockingMix(b, view, 10*microsecond, read) })
+	b.Run("in=Do", func(b *testing.B) { blockingMix(b, callers, 10*microsecond, read) })
 }
 
-func wholePool(p *tpool.Pool) tpool.Executor { return p }
+type starter = func(func()) error
+
+func wholePool(p *tpool.Pool) starter { return p.Go }
 
 // Plain goroutines are no peer, as they hold no cap.
-func blockingMix(b *testing.B, partOf func(*tpool.Pool) tpool.Executor, rounds int, sleep func(time.Duration)) {
+func blockingMix(b *testing.B, starterOn func(*tpool.Pool) starter, rounds int, sleep func(time.Duration)) {
 	compare(b, ours(func(b *testing.B, kind poolKind) mixer {
-		ex := partOf(closing(b, kind(tpool.Config{Parallelism: mixPermits})))
-		return mixer{func(fn func()) { must(ex.Go(fn)) }, call, tpool.Blocking}
+		start := starterOn(closing(b, kind(tpool.Config{Parallelism: mixPermits})))
+		return mixer{func(fn func()) { must(start(fn)) }, call, tpool.Blocking}
 	}, []impl[mixer]{
 		{"semaphore", func(*testing.B) mixer {
 			held := make(chan struct{}, mixPermits)

@@ -46,6 +46,13 @@ static tp_step_t making_room(const struct worker *worker, tp_step_t step) {
     return step;
 }
 
+tp_host_blocker_t *tp_host_blocking_begin(void) {
+    struct worker *worker = tp_open_section();
+    if (!worker || !tp_block_lazily(worker)) return NULL;
+    tpool_retain(&worker->pool->root);
+    return worker;
+}
+
 bool tp_host_blocking_end(void) {
     const struct worker *worker = task_worker();
     tpool_blocking_end();
@@ -102,6 +109,13 @@ void tp_host_wake_for_work(tpool_t *executor) {
     const tp_driver_t *own = swap_driver(executor->pool->host);
     tp_wake_for_work(executor->pool);
     tp_driver = own;
+}
+
+void tp_host_hand_over(tp_host_blocker_t *blocker) {
+    const tp_driver_t *own = swap_driver(blocker->pool->host);
+    tp_dispatch_postponed(blocker);
+    tp_driver = own;
+    tpool_release(&blocker->pool->root);
 }
 
 bool tp_host_is_refused(const tpool_t *executor) { return tp_refuses(executor, inside_worker(executor)); }

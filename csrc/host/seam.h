@@ -42,6 +42,11 @@ bool tp_host_cpus_are_taken(void);
  * streak is the thread's own, in zeroed C memory. */
 tp_step_t tp_host_next(bool was_cancelled, tp_streak_t *streak);
 
+/* tpool_blocking_begin. Unless it returns NULL, the host passes the result on as soon as it has a CPU free. */
+typedef struct worker tp_host_blocker_t;
+tp_host_blocker_t *tp_host_blocking_begin(void);
+void tp_host_hand_over(tp_host_blocker_t *blocker);
+
 /* tpool_blocking_end; true if the host should now let its other work run, as before a task. */
 bool tp_host_blocking_end(void);
 

@@ -16,14 +16,23 @@ static void block_locked(struct worker *worker) {
     tp_permit_give(worker, BLOCKED);
 }
 
-TP_SLOW void tp_block(struct worker *worker) {
+static void lock_and_block(struct worker *worker) {
     tp_trace(worker, TRACE_BLOCK);
     tp_count_unbusy(worker);
     note_cpu(worker);
     tp_pool_lock(worker->pool);
     block_locked(worker);
     tp_slots_lend(worker, home_of(worker));
+}
+
+TP_SLOW void tp_block(struct worker *worker) {
+    lock_and_block(worker);
     tp_hand_over_unlock(worker);
+}
+
+bool tp_block_lazily(struct worker *worker) {
+    lock_and_block(worker);
+    return tp_hand_over_lazily_unlock(worker);
 }
 
 static void run_again(struct worker *worker) {

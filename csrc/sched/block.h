@@ -17,6 +17,9 @@ struct worker_block {
 void tp_block(struct worker *worker);
 void tp_reclaim(struct worker *worker);
 
+/* tp_block for the host's tasks; see tp_hand_over_lazily_unlock. */
+bool tp_block_lazily(struct worker *worker);
+
 /* With the pool lock held: lends the permit, and the running slots of from and above, and goes straight
  * into line for them. It unlocks, and returns with them. */
 void tp_step_aside_unlock(struct worker *worker, tpool_t *from);

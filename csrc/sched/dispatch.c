@@ -2,6 +2,9 @@
 
 enum { ANY_CPU = -1 };
 
+/* A task whose sections never wait must still let others start. */
+enum { SECTIONS_PER_HAND_OVER = 64 };
+
 /* How long a returner may be left for a permit that comes free on its own CPU. */
 #define OWN_CPU_WAIT_NS TP_MILLISECOND
 
@@ -295,6 +298,27 @@ void tp_dispatch_unlock(struct pool *pool) { dispatch_unlock(pool, ANY_CPU); }
 void tp_hand_over_unlock(struct worker *worker) {
     struct pool *pool = worker->pool;
     dispatch_unlock(pool, pool->cpus > 1 && held(pool) + 1 >= pool->cpus ? worker->block.cpu : ANY_CPU);
+}
+
+bool tp_hand_over_lazily_unlock(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (!load_relaxed(&pool->dispatch.cpus_taken) || load_relaxed(&pool->dispatch.yield_wanted) ||
+        tp_account_has_rival(home_of(worker)) || !tp_work_in_sight(pool) ||
+        (load_relaxed(&worker->block.returns) + 1) % SECTIONS_PER_HAND_OVER == 0) {
+        tp_hand_over_unlock(worker);
+        return false;
+    }
+    bool is_first = !worker->dispatch.postponed;
+    worker->dispatch.postponed = true;
+    tp_pool_unlock(pool);
+    return is_first;
+}
+
+/* A worker that is back has dispatched, and a permit that is free now may be waiting for another. */
+void tp_dispatch_postponed(struct worker *worker) {
+    tp_pool_lock(worker->pool);
+    worker->dispatch.postponed = false;
+    (worker->state.now == BLOCKED ? tp_dispatch_unlock : tp_pool_unlock)(worker->pool);
 }
 
 TP_SLOW void tp_dispatch(struct pool *pool) {

@@ -25,6 +25,10 @@ struct pool_dispatch {
     int64_t vacated_at[CPU_CLASSES];      /* when a permit last came free on a CPU, by its number modulo the size */
 };
 
+struct worker_dispatch {
+    bool postponed; /* pool lock: the host has yet to call tp_dispatch_postponed for this record */
+};
+
 void tp_dispatch_init(struct pool *pool);
 
 /* With the pool lock held, after any change: gives free permits to the picks in their order, and if
@@ -34,6 +38,12 @@ void tp_dispatch_unlock(struct pool *pool);
 
 /* The same, by a worker that has just given up its permit and so vacates its CPU. */
 void tp_hand_over_unlock(struct worker *worker);
+
+/* The same, unless the next task would have to wait for this one's CPU of the host's. Then the permit stays free
+ * until the host has a CPU, so a section that turns out not to wait gets it back. true if the caller must have the
+ * host call tp_dispatch_postponed at that time. */
+bool tp_hand_over_lazily_unlock(struct worker *worker);
+void tp_dispatch_postponed(struct worker *worker);
 
 /* tp_dispatch_unlock, for a caller without the lock. */
 void tp_dispatch(struct pool *pool);

@@ -90,6 +90,7 @@ struct worker {
     struct worker_steal steal;
     struct worker_doze doze;
     struct worker_block block;
+    struct worker_dispatch dispatch;
     struct worker_state state;
     struct worker_line line;
     struct worker_watch watch;

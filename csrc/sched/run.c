@@ -117,9 +117,11 @@ void tp_finish(struct worker *worker, enum counter as) {
 
 /* ---- Blocking sections ---- */
 
-static void open_section(struct worker *worker) {
+struct worker *tp_open_section(void) {
+    struct worker *worker = task_worker();
+    if (!worker || is_lane(worker->pool) || worker->run.ending.open_sections++ > 0) return NULL;
     tp_forks_allow(worker, NULL, NULL);
-    tp_block(worker);
+    return worker;
 }
 
 void tp_close_sections(struct worker *worker) {
@@ -130,10 +132,10 @@ void tp_close_sections(struct worker *worker) {
 }
 
 void tpool_blocking_begin(void) {
-    struct worker *worker = task_worker();
-    if (!worker || is_lane(worker->pool) || worker->run.ending.open_sections++ > 0) return;
+    struct worker *worker = tp_open_section();
+    if (!worker) return;
     int callers_errno = errno;
-    open_section(worker);
+    tp_block(worker);
     errno = callers_errno;
 }
 
@@ -182,7 +184,9 @@ static void resume_suspended(struct worker *worker) {
     worker->run.scopes = scope->outer;
     worker->run.ending = scope->ending;
     set_executor(worker, scope->executor);
-    if (scope->ending.open_sections > 0) open_section(worker);
+    if (scope->ending.open_sections == 0) return;
+    tp_forks_allow(worker, NULL, NULL);
+    tp_block(worker);
 }
 
 int tp_scope_enter(struct worker *worker, tpool_t *executor, struct scope *scope, bool fresh) {

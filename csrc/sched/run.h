@@ -51,6 +51,9 @@ void tp_run_native(struct worker *worker, const tpool_task_t *task);
 /* Ends the blocking sections that the present work has left open. */
 void tp_close_sections(struct worker *worker);
 
+/* Counts one more section of the caller's. If it is a task's outermost, this returns the worker, which must block. */
+struct worker *tp_open_section(void);
+
 /* Cancels an entry of executor that nobody else can reach any more, or a claimed job of group. */
 void tp_cancel_entry(tpool_t *executor, struct entry *entry);
 void tp_cancel_job(tpool_group_t *group, const struct entry *entry, int why);

@@ -1,4 +1,4 @@
-/* Taking a permit back from a worker that is still waking. */
+/* Taking a permit back from a worker that is still waking, and putting off the wake. */
 #include "puppets.h"
 
 static struct worker *runner, *other;
@@ -71,8 +71,52 @@ static void a_dismissed_worker_gets_in_line_for_a_broadcast(void) {
     CHECK_EQUAL(other->state.now, RETURNING);
 }
 
+/* ---- In a host's pool ---- */
+
+/* With runner in a task of a view that has more queued, and other asleep. */
+static void start_in_view(int cpus) {
+    static const tp_driver_t driver;
+    PUPPET_POOL(cpus, .parallelism = 1);
+    pool->host = &driver;
+    tpool_t *view = made(tpool_limit_running(root, 1));
+    other = new_sleeper(0);
+    runner = new_holder();
+    for (int i = 0; i < 2; i++) CHECK_OK(tpool_submit(view, do_nothing, NULL));
+    CHECK(step(runner));
+    tp_set_self(runner);
+}
+
+static void a_permit_is_handed_over_once_the_host_has_a_cpu(void) {
+    start_in_view(1);
+    CHECK(tp_block_lazily(runner) && !has_permit(other));
+    tp_dispatch_postponed(runner);
+    CHECK(has_permit(other));
+}
+
+static void a_task_whose_sections_never_wait_hands_over_now_and_then(void) {
+    start_in_view(1);
+    int sections = 0, calls_for_host = 0;
+    for (; !has_permit(other); sections++) {
+        CHECK(sections < 100);
+        calls_for_host += tp_block_lazily(runner);
+        tp_reclaim(runner);
+    }
+    CHECK(sections > 10 && calls_for_host == 1);
+}
+
+enum { A_FREE_CPU, A_RIVAL };
+
+static void a_hand_over_is_not_put_off_beside(void) {
+    start_in_view(test_variant == A_FREE_CPU ? 2 : 1);
+    if (test_variant == A_RIVAL) CHECK_OK(tpool_submit(made(tpool_limit_running(root, 1)), do_nothing, NULL));
+    CHECK(!tp_block_lazily(runner) && has_permit(other));
+}
+
 TEST_MAIN(TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
           TEST(permits_are_taken_back_only_a_few_times_in_a_row),
           TEST_WITH(a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke, ITS_WAKER),
           TEST_WITH(a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke, ANOTHER_TASK),
-          TEST(a_dismissed_worker_gets_in_line_for_a_broadcast))
+          TEST(a_dismissed_worker_gets_in_line_for_a_broadcast), TEST(a_permit_is_handed_over_once_the_host_has_a_cpu),
+          TEST(a_task_whose_sections_never_wait_hands_over_now_and_then),
+          TEST_WITH(a_hand_over_is_not_put_off_beside, A_FREE_CPU),
+          TEST_WITH(a_hand_over_is_not_put_off_beside, A_RIVAL))
