@@ -127,10 +127,18 @@ func (l *loop) run() error {
 
 func (l *loop) finish(handle, error) {}
 
+var runners = sync.Pool{New: func() any {
+	runner := cNewRunner()
+	runtime.AddCleanup(&runner, cRunner.free, runner)
+	return &runner
+}}
+
 func (l *loop) takePart(invited bool) {
-	for runner := l.c.enter(invited); runner.mustInvite(); runner = l.c.enter(invited) {
-		l.invite(&runner)
-		if runner.mustLeave() && l.c.leave(&runner) || !runner.mustLeave() && !l.c.wasLeft() {
+	runner := runners.Get().(*cRunner)
+	defer runners.Put(runner)
+	for l.c.enter(runner, invited); runner.mustInvite(); l.c.enter(runner, invited) {
+		l.invite(runner)
+		if runner.mustLeave() && l.c.leave(runner) || !runner.mustLeave() && !l.c.wasLeft() {
 			return
 		}
 	}

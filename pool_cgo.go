@@ -36,6 +36,12 @@ static inline tp_step_t resume_wait(uintptr_t wait, unsigned news) {
 static inline enum tp_fork fork_in(uintptr_t executor, uintptr_t task) {
 	return tp_host_fork((tpool_t *)executor, task);
 }
+static inline void enter_loop(uintptr_t loop, uintptr_t claim, bool invited) {
+	tp_host_loop_enter((tp_loop_t *)loop, (tp_host_claim_t *)claim, invited);
+}
+static inline void claim_range(uintptr_t loop, uintptr_t claim) {
+	tp_host_loop_claim((tp_loop_t *)loop, (tp_host_claim_t *)claim);
+}
 */
 import "C"
 
@@ -70,7 +76,7 @@ type (
 	cSequel   = C.tp_host_sequel_t
 	cStreak   struct{ c *C.tp_streak_t }
 	cLoop     struct{ c *C.tp_loop_t }
-	cRunner   struct{ c C.tp_host_claim_t }
+	cRunner   struct{ c *C.tp_host_claim_t }
 )
 
 const (
@@ -545,21 +551,30 @@ func (l cLoop) init(e *executor, n int, g grain) {
 	crossed(e, 0)
 }
 
-func (l cLoop) enter(invited bool) cRunner {
+func cNewRunner() cRunner {
 	beginCrossing()
-	return cRunner{crossed(nil, C.tp_host_loop_enter(l.c, C.bool(invited)))}
+	return cRunner{allocated(crossed(nil, C.tp_host_claim_new()))}
+}
+
+func (r cRunner) free() { C.free(unsafe.Pointer(r.c)) }
+
+func (l cLoop) enter(r *cRunner, invited bool) {
+	beginCrossing()
+	C.enter_loop(address(unsafe.Pointer(l.c)), address(unsafe.Pointer(r.c)), C.bool(invited))
+	endCrossing()
 }
 
 func (l cLoop) leave(r *cRunner) bool {
 	beginCrossing()
-	return bool(crossed(nil, C.tp_host_loop_leave(l.c, r.c.runner)))
+	return bool(crossed(nil, C.tp_loop_leave(l.c, &r.c.runner)))
 }
 
 func (l cLoop) wasLeft() bool { return atomic.LoadInt32((*int32)(&l.c.was_left)) != 0 }
 
 func (l cLoop) claim(r *cRunner) {
 	beginCrossing()
-	r.c = crossed(nil, C.tp_host_loop_claim(l.c, r.c.runner))
+	C.claim_range(address(unsafe.Pointer(l.c)), address(unsafe.Pointer(r.c)))
+	endCrossing()
 }
 
 func (r *cRunner) hasRange() bool       { return r.c.next == C.TP_RANGE }

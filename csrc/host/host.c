@@ -2,6 +2,8 @@
 
 #include "../work/work.h"
 
+static void *alloc_own_lines(size_t size) { return tp_alloc_lines(TP_LINE * (size / TP_LINE + 1)); }
+
 /* ---- Pools and their threads ---- */
 
 static void wake_event_loop(void *arg) {
@@ -138,7 +140,7 @@ void tp_host_group_signal(tpool_group_t *group) { tp_group_signal(group); }
 /* ---- Waiting ---- */
 
 tp_host_wait_t *tp_host_wait_new(uintptr_t sleeper) {
-    struct tp_wait *wait = tp_alloc_lines(TP_LINE * (sizeof *wait / TP_LINE + 1));
+    struct tp_wait *wait = alloc_own_lines(sizeof *wait);
     if (wait) wait->sleeper = sleeper;
     return wait;
 }
@@ -226,25 +228,23 @@ void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool
     tp_loop_init(loop, container_of(loop, struct hosts_loop, loop)->parts, tp_parts_for(executor), n, &config);
 }
 
-tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited) {
-    tp_runner_t runner = {0};
-    enum tp_claim next = tp_loop_enter(loop, &runner, invited) ? TP_INVITE : TP_NO_MORE;
-    return (tp_host_claim_t){next, runner, false};
+tp_host_claim_t *tp_host_claim_new(void) { return alloc_own_lines(sizeof(tp_host_claim_t)); }
+
+void tp_host_loop_enter(tp_loop_t *loop, tp_host_claim_t *claim, bool invited) {
+    claim->next = tp_loop_enter(loop, &claim->runner, invited) ? TP_INVITE : TP_NO_MORE;
 }
 
-tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner) {
-    if (runner.invited)
-        runner.submits_seen =
-            __atomic_load_n(runner.submits, __ATOMIC_RELAXED) + __atomic_load_n(runner.sequel, __ATOMIC_RELAXED);
+void tp_host_loop_claim(tp_loop_t *loop, tp_host_claim_t *claim) {
+    tp_runner_t *runner = &claim->runner;
+    if (runner->invited)
+        runner->submits_seen =
+            __atomic_load_n(runner->submits, __ATOMIC_RELAXED) + __atomic_load_n(runner->sequel, __ATOMIC_RELAXED);
     const struct worker *worker = tp_self;
     uint64_t progress = progress_of(worker);
-    enum tp_claim next = tp_loop_claim(loop, &runner);
-    /* After a suspension, the waiter of the other work may want this CPU. Otherwise the host preempts a loop by itself.
-     */
-    return (tp_host_claim_t){next, runner, progress_of(worker) != progress};
+    claim->next = tp_loop_claim(loop, runner);
+    /* After a suspension, the other work's waiter may want this CPU. Otherwise the host preempts a loop by itself. */
+    claim->make_room = progress_of(worker) != progress;
 }
-
-bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner) { return tp_loop_leave(loop, &runner); }
 
 /* ---- Figures ---- */
 

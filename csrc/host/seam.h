@@ -138,17 +138,16 @@ bool tp_host_take_back_public(size_t index);
 tp_loop_t *tp_host_loop_new(void);
 void tp_host_loop_init(tp_loop_t *loop, const tpool_t *executor, size_t n, tpool_loop_config_t config);
 
-/* tp_loop_enter, which answers TP_INVITE or TP_NO_MORE, and tp_loop_claim. The runner goes by value,
- * as the host's stack may move during a call. */
+/* tp_loop_enter, which answers TP_INVITE or TP_NO_MORE, and tp_loop_claim. A claim serves one runner at a time. */
 typedef struct {
     enum tp_claim next;
-    tp_runner_t runner;
     bool make_room; /* as before a task */
+    tp_runner_t runner;
 } tp_host_claim_t;
 
-tp_host_claim_t tp_host_loop_enter(tp_loop_t *loop, bool invited);
-tp_host_claim_t tp_host_loop_claim(tp_loop_t *loop, tp_runner_t runner);
-bool tp_host_loop_leave(tp_loop_t *loop, tp_runner_t runner);
+tp_host_claim_t *tp_host_claim_new(void); /* as tp_host_loop_new */
+void tp_host_loop_enter(tp_loop_t *loop, tp_host_claim_t *claim, bool invited);
+void tp_host_loop_claim(tp_loop_t *loop, tp_host_claim_t *claim);
 
 /* ---- Figures that only the host has ---- */
 
