@@ -1,6 +1,8 @@
-/* What cgo cannot say in Go: a table of function pointers, a thread-local, a thread, and a FILE in memory. */
+#include "cgo.h"
+
 #include "_cgo_export.h"
 
+#include <errno.h>
 #include <pthread.h>
 
 const tp_driver_t tpool_go_driver = {
@@ -44,5 +46,4 @@ int tpool_go_call_on_new_thread(uintptr_t fn) {
     return error ? error : pthread_join(thread, NULL);
 }
 
-/* cgo has checked the argument by now. */
 void tpool_go_check(void *holder) { (void)holder; }
