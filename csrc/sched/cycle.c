@@ -94,7 +94,7 @@ static bool still_sleeps(struct worker *waiter, struct notices *due) {
 
 static bool is_held_up(struct worker *waiter) {
     const struct dependency *on = &waiter->cycle.on;
-    bool held_up = on->kind == ON_ANY_JOB ? stuck_works(waiter) >= tp_group_jobs(on->group, !jammed_for(waiter))
+    bool held_up = on->kind == ON_ANY_JOB ? stuck_works(waiter) >= tp_group_places(on->group, !jammed_for(waiter))
                                           : stuck_works(waiter) > 0 || jammed_for(waiter);
     return held_up && still_sleeps(waiter, NULL);
 }

@@ -211,7 +211,7 @@ bool tp_group_has_unclaimed(tpool_group_t *group) {
     return found;
 }
 
-int tp_group_jobs(tpool_group_t *group, bool unclaimed_too) {
+int tp_group_places(tpool_group_t *group, bool unclaimed_too) {
     lock(&group->lock);
     int jobs = (int)(load_relaxed(&group->unfinished) & ~GROUP_WATCHED);
     /* A free place is promised to a waiter that has been woken, and its job may end. */

@@ -94,8 +94,8 @@ bool tp_group_withdraw(tpool_group_t *group, tpool_notice_t *notice, struct noti
 bool tp_group_is_armed(tpool_group_t *group, const tpool_notice_t *notice);
 bool tp_group_has_unclaimed(tpool_group_t *group);
 
-/* How many jobs are unfinished: all, or only those that have been claimed. */
-int tp_group_jobs(tpool_group_t *group, bool unclaimed_too);
+/* How many places are taken: by claimed jobs; or by any job, or a promise to a waiter that has been woken. */
+int tp_group_places(tpool_group_t *group, bool unclaimed_too);
 
 /* Whether an unclaimed job was not submitted by the worker's present task. */
 bool tp_group_has_anothers(tpool_group_t *group, const struct worker *worker);

@@ -109,16 +109,16 @@ tpool_t *tp_awaited_source(const struct awaited *awaited, enum slots which) {
     return NULL;
 }
 
-void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps, bool last_resort) {
+void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, enum standby standby) {
     struct pool *pool = group->executor->pool;
     bool broadcast = group->purpose == GROUP_BROADCAST;
     if (!broadcast && group->line.waiters++ == 0) await(&group->line.awaited, group->executor, group);
     if (worker->pool != pool) return;
     worker->line.group = group;
     worker->line.notice = notice;
-    worker->line.last_resort = last_resort;
+    worker->line.last_resort = standby == LAST_RESORT;
     list_init(&worker->line.standby);
-    if (helps && (broadcast || tp_holds_slot_for(worker, group->executor, false)))
+    if (standby != NO_STANDBY && (broadcast || tp_holds_slot_for(worker, group->executor, false)))
         list_append(&pool->line.standbys, &worker->line.standby);
 }
 

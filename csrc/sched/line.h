@@ -27,12 +27,15 @@ struct pool_line {
     int suspended; /* returners that made way in the middle of their work */
 };
 
+/* A last resort is recalled only while no other task could have the slots. */
+enum standby { NO_STANDBY, STANDBY, LAST_RESORT };
+
 struct worker_line {
     struct place_in_line place; /* as a returner */
     struct link in_executor;
     bool suspended;
     struct link standby;
-    bool last_resort;       /* as a standby, it is recalled only while no other task could have the slots */
+    bool last_resort;
     tpool_group_t *group;   /* of its own pool, that it sleeps on; or NULL */
     tpool_notice_t *notice; /* there */
 };
@@ -60,9 +63,9 @@ void tp_line_suspend(struct worker *worker);
 /* Gives a returner the free permit and its running slots, and wakes it. */
 void tp_line_grant(struct worker *returner);
 
-/* A task, of any pool, sleeps with a notice on a group of this pool; and wakes. If it helps, then the
+/* A task, of any pool, sleeps with a notice on a group of this pool; and wakes. If it stands by, then the
  * notice fires early when there is something that only it can run. */
-void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, bool helps, bool last_resort);
+void tp_line_await(tpool_group_t *group, struct worker *worker, tpool_notice_t *notice, enum standby standby);
 void tp_line_end_await(tpool_group_t *group, struct worker *worker);
 
 /* Whether the group has a job that could start inline on the worker, as far as in-flight slots go. */

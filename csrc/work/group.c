@@ -137,8 +137,8 @@ static bool enlist_in_group(struct tp_wait *wait) {
     struct pool *pool = wait->executor->pool;
     if (joins_line(wait)) tp_pool_lock(pool);
     bool enlisted = tp_group_notify(wait->group, wait->event, &wait->notice);
-    if (enlisted && joins_line(wait))
-        tp_line_await(wait->group, wait->worker, &wait->notice, wait->helps, wait->event != GROUP_FINISHED);
+    enum standby standby = !wait->helps ? NO_STANDBY : wait->event == GROUP_FINISHED ? STANDBY : LAST_RESORT;
+    if (enlisted && joins_line(wait)) tp_line_await(wait->group, wait->worker, &wait->notice, standby);
     if (joins_line(wait)) tp_dispatch_unlock(pool);
     if (!enlisted || wait->group->purpose == GROUP_BROADCAST) return enlisted;
     bool is_call = wait->then && wait->event == GROUP_FINISHED; /* which never returns while its task runs */
