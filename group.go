@@ -23,6 +23,7 @@ type Group struct {
 	results results
 	opened  sync.Once
 	c       cGroup          // nil if the group is unusable
+	anchor  *anchor         // c lives as long as this does, rather than the group, which a program may overwrite
 	ctx     context.Context // which also has the tasks' pprof labels
 	cancel  context.CancelCauseFunc
 	used    atomic.Bool
@@ -30,6 +31,9 @@ type Group struct {
 	mu     sync.Mutex
 	errors []error
 }
+
+// An anchor has a pointer, or the runtime would pack it with other small objects and collect them only together.
+type anchor struct{ _ *anchor }
 
 // NewGroup returns a group on ex, and a context that ends at the group's first error, when Wait
 // returns, or when a Shutdown of ex expires.
@@ -53,7 +57,8 @@ func (g *Group) open(ctx context.Context, e *executor, cancel context.CancelCaus
 	if g.c = e.cNewGroup(true); g.c == nil {
 		g.fail(errorOf(syscall.ENOMEM))
 	} else {
-		runtime.AddCleanup(g, cDropGroup, g.c)
+		g.anchor = new(anchor)
+		runtime.AddCleanup(g.anchor, cDropGroup, g.c)
 	}
 }
 

@@ -17,6 +17,7 @@ func TestAllocations(t *testing.T) {
 	onEach(t, everyKind, oneAtATime, func(t *testing.T, ex tpool.Executor) {
 		batch := slices.Repeat([]func(){nothing}, 4)
 		ctx := t.Context()
+		group, _ := tpool.NewGroup(background, ex)
 		for name, test := range map[string]struct {
 			most float64
 			call func() error
@@ -25,6 +26,7 @@ func TestAllocations(t *testing.T) {
 			"TryGo":               {0, func() error { return ex.TryGo(nothing) }},
 			"GoContext":           {0, func() error { return ex.GoContext(ctx, nothing) }},
 			"GoBatch":             {0, func() error { return errorOf(ex.GoBatch(batch)) }},
+			"Group.Go":            {0, func() error { group.Go(succeed); return nil }},
 			"Do":                  {0, func() error { return ex.Do(background, succeed) }},
 			"Do with a context":   {0, func() error { return ex.Do(ctx, succeed) }},
 			"Future":              {2, func() error { return errorOf(tpool.Submit(background, ex, answer).Wait()) }},

@@ -101,15 +101,34 @@ func TestDroppedExecutorsAndFuturesLeaveNothingBehind(t *testing.T) {
 			}
 			require.NoError(t, pool.Wait())
 		}
-		live := func() uint64 {
-			runtime.GC()
-			var stats runtime.MemStats
-			runtime.ReadMemStats(&stats)
-			return stats.HeapObjects
-		}
-		before := live()
-		churn()
-		assert.True(t, poll(func() bool { return live() < before+views/2 }), "%d objects before, %d after", before, live())
+		assertLeavesFewObjects(t, views/2, churn)
+	})
+}
+
+func assertLeavesFewObjects(t *testing.T, most uint64, churn func()) {
+	live := func() uint64 {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return stats.HeapObjects
+	}
+	before := live()
+	churn()
+	assert.True(t, poll(func() bool { return live() < before+most }), "%d objects before, %d after", before, live())
+}
+
+func TestGroupThatIsResetByAssignmentLeavesNothingBehind(t *testing.T) {
+	isolated(t, func() {
+		const resets = 2000
+		group := new(tpool.Group)
+		assertLeavesFewObjects(t, resets/2, func() {
+			for range resets {
+				*group = tpool.Group{}
+				group.Go(succeed)
+				require.NoError(t, group.Wait())
+			}
+		})
+		runtime.KeepAlive(group)
 	})
 }
 
