@@ -1,6 +1,7 @@
 package tpool_test
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,41 @@ func TestDocSamplesAreCompiled(t *testing.T) {
 		}
 	}
 	assert.Positive(t, samples)
+}
+
+var (
+	docLink    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	docHeading = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInSlug  = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestDocLinksLeadSomewhere(t *testing.T) {
+	t.Chdir("../..")
+	pages, err := filepath.Glob("docs/*.md")
+	require.NoError(t, err)
+	links := 0
+	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, link := range docLink.FindAllStringSubmatch(docSample.ReplaceAllString(string(text), ""), -1) {
+			links++
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page) && link[2] != "" {
+				assert.Contains(t, anchorsOf(t, target), link[2], page)
+			}
+		}
+	}
+	assert.Positive(t, links)
+}
+
+func anchorsOf(t *testing.T, page string) (anchors []string) {
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	for _, heading := range docHeading.FindAllStringSubmatch(string(text), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return anchors
 }
 
 func TestEveryMethodShowsItsComment(t *testing.T) {
