@@ -30,7 +30,7 @@ static tpool_t *who_is_next(struct worker *worker, tpool_t *top) {
     tp_slots_give(worker, SLOTS_RUNNING);
     tp_view_add_returner(own, false, 1);
     tpool_t *next = (is_view(top) ? tp_next_pick_below(top) : tp_next_pick(worker->pool, WANTS_ANY)).executor;
-    if (next == own) tp_account_served(own, &own->accounts.own); /* or what it is owed would never be spent */
+    if (next && next == own) tp_account_served(own, &own->accounts.own); /* or it would never spend what it is owed */
     tp_view_add_returner(own, false, -1);
     if (!next && !is_view(top)) next = overfull_above(own);
     tp_slots_take(worker, worker->view.current, SLOTS_RUNNING);
