@@ -63,7 +63,7 @@ void tp_account_pair(tpool_t *view, tpool_t *proxy) {
 /* ---- Time ---- */
 
 /* The priorities that wait below one that runs share a little of its time, which each spends when it is served.
- * One that nothing outranks is owed nothing, and spends nothing. */
+ * One that keeps nobody above it waiting runs up no debt. */
 static void advance_outranked(tpool_t *parent, int64_t ns) {
     int above = 0, outranked = 0;
     each_rank (rank, parent) {
@@ -71,12 +71,12 @@ static void advance_outranked(tpool_t *parent, int64_t ns) {
         above += rank->running;
     }
     above = 0;
-    bool any_above = false;
+    bool any_ready = false;
     each_rank (rank, parent) {
         if (outranked > 0 && is_ready(rank)) rank->owed_ns += ns * above / ((int64_t)(OUTRANKED_SHARE - 1) * outranked);
         if (rank->spends) rank->owed_ns = TP_MAX(rank->owed_ns - ns * rank->running, -MOST_OVERPAID_NS);
-        if (rank->active == 0 || !any_above) rank->owed_ns = 0;
-        any_above |= rank->active > 0;
+        if (rank->active == 0 || (!any_ready && rank->owed_ns < 0)) rank->owed_ns = 0;
+        any_ready |= is_ready(rank);
         above += rank->running;
     }
 }
@@ -151,6 +151,7 @@ static void change_own(tpool_t *executor, int more_running) {
     }
     accounts->own_rank.running = own->running += more_running;
     accounts->own_rank.active = accounts->active = is_active(own);
+    accounts->own_rank.owed_ns = 0;
 }
 
 void tp_account_want(tpool_t *parent, struct account *account, unsigned wants) {

@@ -47,5 +47,30 @@ static void running_alone_does_not_use_up_the_share(void) {
     CHECK(served_after < FLOOD / 2);
 }
 
-TEST_MAIN(TEST_WITH(running_alone_does_not_use_up_the_share, ON_THE_POOL),
+static void call_urgently_again(UNUSED void *arg) {
+    clock_ns += 4 * MILLISECOND;
+    urgent_runs++;
+}
+
+static void run_beside(void *sibling) {
+    clock_ns += MILLISECOND;
+    CHECK_OK(tpool_submit(sibling, run_beside, sibling));
+    if (stats_of(urgent).queued == 0) CHECK_OK(tpool_submit(urgent, call_urgently_again, NULL));
+}
+
+/* One call earns the outranked too little to be served, and after each a sibling of their view has the permit. */
+static void what_is_owed_adds_up_between_urgent_calls(void) {
+    PUPPET_POOL(1, .parallelism = 1);
+    worker = new_holder();
+    tpool_t *parent = made(tpool_limit_running(root, 1)), *sibling = made(tpool_limit_running(root, 1));
+    urgent = made(tpool_view_create(parent, &(tpool_view_config_t){.limit = 1, .priority = 1}));
+    CHECK_OK(tpool_submit(urgent, call_urgently_again, NULL));
+    CHECK_OK(tpool_submit(parent, note_service, NULL));
+    CHECK_OK(tpool_submit(sibling, run_beside, sibling));
+    while (served_after < 0 && urgent_runs < FLOOD) CHECK(step(worker));
+    CHECK(served_after > 1);
+}
+
+TEST_MAIN(TEST(what_is_owed_adds_up_between_urgent_calls),
+          TEST_WITH(running_alone_does_not_use_up_the_share, ON_THE_POOL),
           TEST_WITH(running_alone_does_not_use_up_the_share, IN_A_VIEW))
