@@ -220,11 +220,12 @@ bool tp_watch_rescues(struct worker *suspended) {
 bool tp_watch_shields(struct worker *worker) {
     struct worker_watch *watch = &worker->watch;
     const struct worker *sleeper = watch->sleeper;
-    if (sleeper && (watch->rescued_in != load_relaxed(&worker->run.serial) ||
-                    (worker->pool->line.suspended > 0 &&
-                     tp_locked_now(worker->pool) - watch->sleepers.sampled_at > SUSPENDED_DELAY_NS) ||
-                    sleeper->state.now != HOLDING || progress_of(sleeper) != watch->sleepers.progress ||
-                    cpu_time_of(sleeper) - watch->sleepers.cpu_ns > SLICE_NS))
+    bool others_could_run = worker->pool->line.suspended > 0 || spare_permits(worker->pool) >= 0;
+    if (sleeper &&
+        (watch->rescued_in != load_relaxed(&worker->run.serial) ||
+         (others_could_run && tp_locked_now(worker->pool) - watch->sleepers.sampled_at > SUSPENDED_DELAY_NS) ||
+         sleeper->state.now != HOLDING || progress_of(sleeper) != watch->sleepers.progress ||
+         cpu_time_of(sleeper) - watch->sleepers.cpu_ns > SLICE_NS))
         watch->sleeper = NULL;
     return watch->sleeper;
 }

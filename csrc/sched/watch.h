@@ -51,7 +51,7 @@ bool tp_watch_all_stalled(struct pool *pool);
 enum overdue tp_watch_assess(struct pool *pool, tpool_t *view, int64_t since);
 
 /* Whether a suspended task is to overdraw now, as a holder may be asleep on a lock of its; and whether
- * it must then not be suspended again, as that holder still is. */
+ * it must then not be suspended again, as that holder still is. Where another could use its permit, that lapses. */
 bool tp_watch_rescues(struct worker *suspended);
 bool tp_watch_shields(struct worker *worker);
 

@@ -232,6 +232,25 @@ static void work_that_is_owed_time_still_makes_way(void) {
     tear_down();
 }
 
+/* It was resumed in case the sleeper needs it, but the sleeper may sleep for any reason and any time. */
+static void rescued_work_makes_way_again(void) {
+    executor = root = made(tpool_create(2));
+    tpool_t *urgent = ranked(root, 3, 1, 1);
+    gate_t second;
+    gate_init(&second);
+    start(urgent, hold, NULL);
+    start_endless();
+    AWAIT(stats_of(urgent).busy_ns > 50 * MILLISECOND);
+    start(urgent, hold, &second);
+    AWAIT(stats_of(root).running == 3);
+    gate_open(&second);
+    AWAIT(stats_of(urgent).running == 1);
+    CHECK_OK(tpool_do(urgent, set_stop, NULL));
+    gate_open(&proceed);
+    finish(urgent);
+    tear_down();
+}
+
 static void a_suspended_task_keeps_its_own_slot(void) {
     root = made(tpool_create(1));
     executor = ranked(root, 1, -1, 1);
@@ -458,7 +477,7 @@ TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest
           TEST_WITH(started_work_makes_way_for_a_sibling, IN_TREE),
           TEST_WITH(started_work_makes_way_for_a_sibling, IN_YIELDS),
           TEST_WITH(work_that_is_owed_time_still_makes_way, IN_LOOP),
-          TEST_WITH(work_that_is_owed_time_still_makes_way, IN_TREE),
+          TEST_WITH(work_that_is_owed_time_still_makes_way, IN_TREE), TEST_WITH(rescued_work_makes_way_again, IN_LOOP),
           TEST_WITH(a_suspended_task_keeps_its_own_slot, IN_LOOP),
           TEST_WITH(a_suspended_task_keeps_its_own_slot, IN_TREE),
           TEST_WITH(nothing_is_suspended_where_that_could_harm, 0),
