@@ -16,9 +16,17 @@ static void block_locked(struct worker *worker) {
     tp_permit_give(worker, BLOCKED);
 }
 
+/* A task whose sections never wait must still let others start, so each permit is really given up once a clock tick. */
+static void decide_on_keeping(struct worker *worker) {
+    int64_t tick = load_relaxed(&worker->state.since);
+    worker->block.may_keep_permit = worker->permit->block.given_up_at == tick;
+    worker->permit->block.given_up_at = tick;
+}
+
 static void lock_and_block(struct worker *worker) {
     tp_trace(worker, TRACE_BLOCK);
     tp_count_unbusy(worker);
+    decide_on_keeping(worker);
     note_cpu(worker);
     tp_pool_lock(worker->pool);
     block_locked(worker);
@@ -44,7 +52,8 @@ static void run_again(struct worker *worker) {
 
 /* After a section that did not wait, the worker that it woke is still on its way, and a swap would cost two sleeps. */
 static void reclaim_unlock(struct worker *worker) {
-    if (list_empty(&worker->pool->line.returners)) tp_take_permit_back(worker->pool, worker);
+    if (worker->block.may_keep_permit && list_empty(&worker->pool->line.returners))
+        tp_take_permit_back(worker->pool, worker);
     bool reclaimed = tp_reclaim_or_queue(worker);
     if (!reclaimed) note_cpu(worker);
     tp_dispatch_unlock(worker->pool);

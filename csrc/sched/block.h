@@ -4,11 +4,17 @@
 
 #include "state.h"
 
+/* The holder's. */
+struct permit_block {
+    int64_t given_up_at; /* for a section or a wait, by the coarse clock */
+};
+
 /* Own. */
 struct worker_block {
     int cpu;                         /* where it last went to sleep */
     int64_t slept_ns;                /* for how long it was last idle, if it is a lane's */
     bool suspended;                  /* it gave up its permit for the wait that it is in */
+    bool may_keep_permit;            /* if its present section turns out not to wait */
     _Atomic uint64_t returns;        /* from sections and waits */
     _Atomic(const char *) waits_for; /* for the dump */
 };

@@ -2,9 +2,6 @@
 
 enum { ANY_CPU = -1 };
 
-/* A task whose sections never wait must still let others start. */
-enum { SECTIONS_PER_HAND_OVER = 64 };
-
 /* How long a returner may be left for a permit that comes free on its own CPU. */
 #define OWN_CPU_WAIT_NS TP_MILLISECOND
 
@@ -302,9 +299,8 @@ void tp_hand_over_unlock(struct worker *worker) {
 
 bool tp_hand_over_lazily_unlock(struct worker *worker) {
     struct pool *pool = worker->pool;
-    if (!load_relaxed(&pool->dispatch.cpus_taken) || load_relaxed(&pool->dispatch.yield_wanted) ||
-        tp_account_has_rival(home_of(worker)) || !tp_work_in_sight(pool) ||
-        (load_relaxed(&worker->block.returns) + 1) % SECTIONS_PER_HAND_OVER == 0) {
+    if (!load_relaxed(&pool->dispatch.cpus_taken) || !worker->block.may_keep_permit || tp_permit_is_needed(pool) ||
+        !list_empty(&pool->line.returners) || tp_account_has_rival(home_of(worker)) || !tp_work_in_sight(pool)) {
         tp_hand_over_unlock(worker);
         return false;
     }

@@ -66,6 +66,7 @@ struct permit {
     struct permit_search search;
     struct permit_doze doze;
     struct permit_job job;
+    struct permit_block block;
     alignas(TP_LINE) _Atomic(struct worker *) holder; /* written under the pool lock, by permit.c like the rest */
     _Atomic bool excused;
     struct permit *next_free;

@@ -36,19 +36,25 @@ static void end_section(struct worker *worker) {
     tp_reclaim(worker);
 }
 
-enum { ITS_WAKER, ANOTHER_TASK };
+static void pass_a_tick(struct worker *holder) {
+    clock_ns += COARSE_TICK_NS;
+    tp_count_busy(holder);
+}
 
-static void a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke(void) {
+enum { ITS_WAKER, ANOTHER_TASK, FIRST_OF_A_TICK };
+
+static void a_returner_dismisses_only_a_worker_that_it_has_just_woken(void) {
     PUPPET_POOL(1, .parallelism = 1);
     other = new_sleeper(0);
     struct worker *earlier = new_blocked(0);
     runner = new_holder();
     CHECK_OK(tpool_submit(root, do_nothing, NULL));
+    if (test_variant == FIRST_OF_A_TICK) pass_a_tick(runner);
     begin_section(runner);
     CHECK(has_permit(other));
-    end_section(test_variant == ITS_WAKER ? runner : earlier);
+    end_section(test_variant == ANOTHER_TASK ? earlier : runner);
     CHECK_EQUAL(has_permit(runner), test_variant == ITS_WAKER);
-    CHECK_EQUAL(tp_sleeper_awoke(other), test_variant == ANOTHER_TASK);
+    CHECK_EQUAL(tp_sleeper_awoke(other), test_variant != ITS_WAKER);
 }
 
 static void dismiss_and_broadcast(UNUSED const struct latch *latch) {
@@ -74,7 +80,7 @@ static void a_dismissed_worker_gets_in_line_for_a_broadcast(void) {
 /* ---- In a host's pool ---- */
 
 /* With runner in a task of a view that has more queued, and other asleep. */
-static void start_in_view(int cpus) {
+static tpool_t *start_in_view(int cpus) {
     static const tp_driver_t driver;
     PUPPET_POOL(cpus, .parallelism = 1);
     pool->host = &driver;
@@ -84,6 +90,7 @@ static void start_in_view(int cpus) {
     for (int i = 0; i < 2; i++) CHECK_OK(tpool_submit(view, do_nothing, NULL));
     CHECK(step(runner));
     tp_set_self(runner);
+    return view;
 }
 
 static void a_permit_is_handed_over_once_the_host_has_a_cpu(void) {
@@ -93,30 +100,28 @@ static void a_permit_is_handed_over_once_the_host_has_a_cpu(void) {
     CHECK(has_permit(other));
 }
 
-static void a_task_whose_sections_never_wait_hands_over_now_and_then(void) {
-    start_in_view(1);
-    int sections = 0, calls_for_host = 0;
-    for (; !has_permit(other); sections++) {
-        CHECK(sections < 100);
-        calls_for_host += tp_block_lazily(runner);
-        tp_reclaim(runner);
-    }
-    CHECK(sections > 10 && calls_for_host == 1);
-}
+enum { A_FREE_CPU, A_RIVAL, A_RETURNER, A_NEW_TICK };
 
-enum { A_FREE_CPU, A_RIVAL };
-
-static void a_hand_over_is_not_put_off_beside(void) {
-    start_in_view(test_variant == A_FREE_CPU ? 2 : 1);
+static void a_hand_over_is_not_put_off_for(void) {
+    tpool_t *view = start_in_view(test_variant == A_FREE_CPU ? 2 : 1);
     if (test_variant == A_RIVAL) CHECK_OK(tpool_submit(made(tpool_limit_running(root, 1)), do_nothing, NULL));
+    if (test_variant == A_NEW_TICK) pass_a_tick(runner);
+    if (test_variant == A_RETURNER) { /* that lacks only the view's slot */
+        CHECK_OK(tpool_resize(root, 2));
+        CHECK_OK(tpool_resize(view, 2));
+        CHECK_OK(tpool_resize(view, 1));
+        latch_close(&other->state.latch);
+        tp_block(other);
+        come_back(other);
+    }
     CHECK(!tp_block_lazily(runner) && has_permit(other));
 }
 
 TEST_MAIN(TEST(a_waiter_takes_the_permit_of_a_worker_that_is_still_waking),
           TEST(permits_are_taken_back_only_a_few_times_in_a_row),
-          TEST_WITH(a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke, ITS_WAKER),
-          TEST_WITH(a_task_back_from_a_section_dismisses_only_the_worker_that_it_woke, ANOTHER_TASK),
+          TEST_WITH(a_returner_dismisses_only_a_worker_that_it_has_just_woken, ITS_WAKER),
+          TEST_WITH(a_returner_dismisses_only_a_worker_that_it_has_just_woken, ANOTHER_TASK),
+          TEST_WITH(a_returner_dismisses_only_a_worker_that_it_has_just_woken, FIRST_OF_A_TICK),
           TEST(a_dismissed_worker_gets_in_line_for_a_broadcast), TEST(a_permit_is_handed_over_once_the_host_has_a_cpu),
-          TEST(a_task_whose_sections_never_wait_hands_over_now_and_then),
-          TEST_WITH(a_hand_over_is_not_put_off_beside, A_FREE_CPU),
-          TEST_WITH(a_hand_over_is_not_put_off_beside, A_RIVAL))
+          TEST_WITH(a_hand_over_is_not_put_off_for, A_FREE_CPU), TEST_WITH(a_hand_over_is_not_put_off_for, A_RIVAL),
+          TEST_WITH(a_hand_over_is_not_put_off_for, A_RETURNER), TEST_WITH(a_hand_over_is_not_put_off_for, A_NEW_TICK))
