@@ -91,34 +91,34 @@ func cNewRunner() cRunner {
 
 func (r cRunner) free() { C.free(unsafe.Pointer(r.c)) }
 
-func (l cLoop) enter(r *cRunner, invited bool) {
+func (l cLoop) enter(r cRunner, invited bool) {
 	beginCrossing()
 	C.enter_loop(address(unsafe.Pointer(l.c)), address(unsafe.Pointer(r.c)), C.bool(invited))
 	endCrossing()
 }
 
-func (l cLoop) leave(r *cRunner) bool {
+func (l cLoop) leave(r cRunner) bool {
 	beginCrossing()
 	return bool(crossed(nil, C.tp_loop_leave(l.c, &r.c.runner)))
 }
 
 func (l cLoop) wasLeft() bool { return atomic.LoadInt32((*int32)(&l.c.was_left)) != 0 }
 
-func (l cLoop) claim(r *cRunner) {
+func (l cLoop) claim(r cRunner) {
 	beginCrossing()
 	C.claim_range(address(unsafe.Pointer(l.c)), address(unsafe.Pointer(r.c)))
 	endCrossing()
 }
 
-func (r *cRunner) hasRange() bool       { return r.c.next == C.TP_RANGE }
-func (r *cRunner) mustInvite() bool     { return r.c.next == C.TP_INVITE }
-func (r *cRunner) mustMakeRoom() bool   { return bool(r.c.make_room) }
-func (r *cRunner) mustLeave() bool      { return r.c.next == C.TP_LEAVE }
-func (r *cRunner) bounds() (lo, hi int) { return int(r.c.runner.lo), int(r.c.runner.hi) }
+func (r cRunner) hasRange() bool       { return r.c.next == C.TP_RANGE }
+func (r cRunner) mustInvite() bool     { return r.c.next == C.TP_INVITE }
+func (r cRunner) mustMakeRoom() bool   { return bool(r.c.make_room) }
+func (r cRunner) mustLeave() bool      { return r.c.next == C.TP_LEAVE }
+func (r cRunner) bounds() (lo, hi int) { return int(r.c.runner.lo), int(r.c.runner.hi) }
 
 // claimNext claims the next index of the runner's own part, as csrc/work/range.h allows where each range
 // is one index: crossing to C for each would cost more than many of them take.
-func (l cLoop) claimNext(runner *cRunner) (index int, ok bool) {
+func (l cLoop) claimNext(runner cRunner) (index int, ok bool) {
 	const mostInARow = 64
 	r := &runner.c.runner
 	if l.c.longest != 1 || l.c.unit != 1 || !r.owns || r.claimed >= min(r.size, mostInARow) ||

@@ -133,9 +133,25 @@ var runners = sync.Pool{New: func() any {
 	return &runner
 }}
 
+// The reuse of runners is hidden, or the race detector would take it for an order between unrelated loops.
+//
+//go:norace
+func getRunner() (reused *cRunner, runner cRunner) {
+	race.Hide()
+	defer race.Unhide()
+	reused = runners.Get().(*cRunner)
+	return reused, *reused
+}
+
+func putRunner(reused *cRunner) {
+	race.Hide()
+	defer race.Unhide()
+	runners.Put(reused)
+}
+
 func (l *loop) takePart(invited bool) {
-	runner := runners.Get().(*cRunner)
-	defer runners.Put(runner)
+	reused, runner := getRunner()
+	defer putRunner(reused)
 	for l.c.enter(runner, invited); runner.mustInvite(); l.c.enter(runner, invited) {
 		l.invite(runner)
 		if runner.mustLeave() && l.c.leave(runner) || !runner.mustLeave() && !l.c.wasLeft() {
@@ -145,7 +161,7 @@ func (l *loop) takePart(invited bool) {
 }
 
 // invite goes on with the runner's ranges beside a fork that another worker may take.
-func (l *loop) invite(runner *cRunner) {
+func (l *loop) invite(runner cRunner) {
 	defer race.ReleaseMerge(&l.raceEnded)
 	if l.ex.cFork(l.invitation) == forked {
 		defer func() {
@@ -160,7 +176,7 @@ func (l *loop) invite(runner *cRunner) {
 }
 
 // runRanges calls the body until the runner has no range, and records a failure.
-func (l *loop) runRanges(runner *cRunner) {
+func (l *loop) runRanges(runner cRunner) {
 	err := ErrGoexit
 	defer func() {
 		if value := recover(); value != nil {
@@ -179,7 +195,7 @@ func (l *loop) runRanges(runner *cRunner) {
 	err = l.callBody(runner)
 }
 
-func (l *loop) callBody(runner *cRunner) error {
+func (l *loop) callBody(runner cRunner) error {
 	for l.c.claim(runner); runner.hasRange(); l.c.claim(runner) {
 		if runner.mustMakeRoom() {
 			goruntime.MakeRoom()
