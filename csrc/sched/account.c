@@ -138,6 +138,8 @@ static void change(tpool_t *parent, struct account *account, unsigned wants, int
     account->wants = wants;
     account->running += more_running;
     tally(parent, account, 1);
+    /* Or it would go on paying for each worker between two views, which counts for the pool's own account. */
+    if (more_running < 0 && account->rank->running == 0) account->rank->spends = false;
     list_include(&account->rank->ready, &account->ready, wants);
 }
 

@@ -26,7 +26,7 @@ struct rank {
     double base;       /* the least that was used as this round began; */
     double horizon;    /* and the most that may be in it */
     int64_t owed_ns;   /* for waiting while it was outranked */
-    bool spends;       /* it was last served for that */
+    bool spends;       /* it was last served for that, and has run since without a break */
 };
 
 struct account {

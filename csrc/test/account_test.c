@@ -71,6 +71,25 @@ static void what_is_owed_adds_up_between_urgent_calls(void) {
     CHECK(served_after > 1);
 }
 
-TEST_MAIN(TEST(what_is_owed_adds_up_between_urgent_calls),
+/* A worker that is in no view counts for the pool's own work, which has the same priority as the outranked view. */
+static void a_worker_between_views_does_not_use_up_the_share(void) {
+    PUPPET_POOL(1, .parallelism = 1);
+    worker = new_holder();
+    urgent = made(tpool_view_create(root, &(tpool_view_config_t){.limit = 1, .priority = 1}));
+    outranked = made(tpool_limit_running(root, 1));
+    flood(do_nothing);
+    CHECK_OK(tpool_submit(outranked, run_urgently, NULL));
+    CHECK_OK(tpool_submit(outranked, note_service, NULL));
+    while (served_after < 0) {
+        CHECK(step(worker));
+        tp_pool_lock(pool);
+        tp_slots_give(worker, SLOTS_ALL);
+        tp_pool_unlock(pool);
+        clock_ns += MILLISECOND / 10;
+    }
+    CHECK(served_after < FLOOD);
+}
+
+TEST_MAIN(TEST(a_worker_between_views_does_not_use_up_the_share), TEST(what_is_owed_adds_up_between_urgent_calls),
           TEST_WITH(running_alone_does_not_use_up_the_share, ON_THE_POOL),
           TEST_WITH(running_alone_does_not_use_up_the_share, IN_A_VIEW))
