@@ -206,11 +206,19 @@ struct account *tp_account_next(tpool_t *parent, unsigned wants) {
     return outranked ? outranked : first;
 }
 
+static bool is_outranked(const tpool_t *parent, const struct rank *own) {
+    each_rank (rank, parent) {
+        if (rank->priority > own->priority && is_ready(rank)) return true;
+    }
+    return false;
+}
+
+/* A permit that the work above could not use just then settles nothing, as it may be gone again at once. */
 void tp_account_served(tpool_t *parent, struct account *account) {
     for (; parent; account = &parent->accounts.with_parent, parent = parent->parent) {
         struct rank *rank = account->rank;
         rank->spends = rank->owed_ns >= OWED_BEFORE_SERVING_NS;
-        if (!rank->spends) rank->owed_ns = 0;
+        if (!rank->spends && !is_outranked(parent, rank)) rank->owed_ns = 0;
         if (account->used >= rank->horizon) {
             rank->base = account->used;
             rank->horizon = account->used + (double)SLICE_NS / account->weight;

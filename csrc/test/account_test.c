@@ -8,6 +8,13 @@ static struct worker *worker;
 static tpool_t *urgent, *outranked;
 static int urgent_runs, served_after = -1;
 
+static void set_up_ranks(int where) {
+    PUPPET_POOL(1, .parallelism = 1);
+    worker = new_holder();
+    urgent = made(tpool_view_create(root, &(tpool_view_config_t){.limit = 2, .priority = 1}));
+    outranked = where == IN_A_VIEW ? made(tpool_limit_running(root, 1)) : root;
+}
+
 static void run_urgently(UNUSED void *arg) {
     clock_ns += MILLISECOND;
     urgent_runs++;
@@ -32,10 +39,7 @@ static void run_long_urgently(UNUSED void *arg) { clock_ns += FLOOD * MILLISECON
 
 /* Its last start was on time that it was owed, but it has kept nobody waiting since. */
 static void running_alone_does_not_use_up_the_share(void) {
-    PUPPET_POOL(1, .parallelism = 1);
-    worker = new_holder();
-    urgent = made(tpool_view_create(root, &(tpool_view_config_t){.limit = 1, .priority = 1}));
-    outranked = test_variant == IN_A_VIEW ? made(tpool_limit_running(root, 1)) : root;
+    set_up_ranks(test_variant);
     if (test_variant == IN_A_VIEW) {
         CHECK_OK(tpool_submit(urgent, run_long_urgently, NULL));
     } else {
@@ -73,10 +77,7 @@ static void what_is_owed_adds_up_between_urgent_calls(void) {
 
 /* A worker that is in no view counts for the pool's own work, which has the same priority as the outranked view. */
 static void a_worker_between_views_does_not_use_up_the_share(void) {
-    PUPPET_POOL(1, .parallelism = 1);
-    worker = new_holder();
-    urgent = made(tpool_view_create(root, &(tpool_view_config_t){.limit = 1, .priority = 1}));
-    outranked = made(tpool_limit_running(root, 1));
+    set_up_ranks(IN_A_VIEW);
     flood(do_nothing);
     CHECK_OK(tpool_submit(outranked, run_urgently, NULL));
     CHECK_OK(tpool_submit(outranked, note_service, NULL));
@@ -90,6 +91,20 @@ static void a_worker_between_views_does_not_use_up_the_share(void) {
     CHECK(served_after < FLOOD);
 }
 
-TEST_MAIN(TEST(a_worker_between_views_does_not_use_up_the_share), TEST(what_is_owed_adds_up_between_urgent_calls),
+/* Its returners get such a permit whenever urgent work has no thread to start on, but its queued work does not. */
+static void a_leftover_permit_does_not_use_up_the_share(void) {
+    set_up_ranks(IN_A_VIEW);
+    flood(note_service);
+    while (served_after < 0) {
+        CHECK(step(worker));
+        tp_pool_lock(pool);
+        tp_account_served(root, &outranked->accounts.with_parent);
+        tp_pool_unlock(pool);
+    }
+    CHECK(served_after < FLOOD / 2);
+}
+
+TEST_MAIN(TEST(a_leftover_permit_does_not_use_up_the_share), TEST(a_worker_between_views_does_not_use_up_the_share),
+          TEST(what_is_owed_adds_up_between_urgent_calls),
           TEST_WITH(running_alone_does_not_use_up_the_share, ON_THE_POOL),
           TEST_WITH(running_alone_does_not_use_up_the_share, IN_A_VIEW))
