@@ -43,7 +43,6 @@ static void file(struct worker *worker, bool in) {
         list_append(keeps_slots ? &executor->line.suspended : &executor->line.returners, &worker->line.in_executor);
     else
         list_remove(&worker->line.in_executor);
-    worker->pool->line.suspended += worker->line.suspended * (in ? 1 : -1);
     tp_view_add_returner(executor, keeps_slots, in ? 1 : -1);
 }
 

@@ -24,7 +24,6 @@ struct pool_line {
     uint64_t returns;      /* ever */
     struct link standbys;  /* sleeping waiters that may turn out to be the only ones who can run a job */
     bool any_overdue;
-    int suspended; /* returners that made way in the middle of their work */
 };
 
 /* A last resort is recalled only while no other task could have the slots. */

@@ -220,7 +220,7 @@ bool tp_watch_rescues(struct worker *suspended) {
 bool tp_watch_shields(struct worker *worker) {
     struct worker_watch *watch = &worker->watch;
     const struct worker *sleeper = watch->sleeper;
-    bool others_could_run = worker->pool->line.suspended > 0 || spare_permits(worker->pool) >= 0;
+    bool others_could_run = !list_empty(&worker->pool->line.returners) || spare_permits(worker->pool) >= 0;
     if (sleeper &&
         (watch->rescued_in != load_relaxed(&worker->run.serial) ||
          (others_could_run && tp_locked_now(worker->pool) - watch->sleepers.sampled_at > SUSPENDED_DELAY_NS) ||

@@ -44,7 +44,7 @@ static TP_SLOW void make_way(struct worker *worker, bool own_too) {
     int callers_errno = errno;
     for (tpool_t *top = &pool->root; top; own_too = false) {
         tp_pool_lock(pool);
-        own_too |= spare_permits(pool) < 0 && pool->line.suspended > 0; /* an overdraft goes round them all */
+        own_too |= spare_permits(pool) < 0 && !list_empty(&pool->line.returners); /* an overdraft goes round them */
         tpool_t *next = tp_watch_shields(worker) ? NULL : who_is_next(worker, top);
         if (!next || (next == own && !own_too)) {
             tp_dispatch_unlock(pool);

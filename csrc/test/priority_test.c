@@ -374,6 +374,26 @@ static void a_rescue_goes_round_the_loops_of_one_view(void) {
     tear_down();
 }
 
+static void block_under_the_mutex(UNUSED void *arg) {
+    CHECK_OK(pthread_mutex_lock(&mutex));
+    block(NULL);
+    CHECK_OK(pthread_mutex_unlock(&mutex));
+}
+
+/* The rescued loop computes, so the owner could get no overdraft of its own. */
+static void a_rescue_goes_on_to_a_returner(void) {
+    root = made(tpool_create(1));
+    executor = ranked(root, 2, -1, 1);
+    start(executor, block_under_the_mutex, NULL);
+    start_endless();
+    CHECK_OK(tpool_submit(root, take_the_mutex, NULL));
+    AWAIT(ran && stats_of(root).running == 2);
+    gate_open(&proceed);
+    AWAIT(stats_of(root).completed == 2);
+    stop = true;
+    tear_down();
+}
+
 static void loop_in(void *view) {
     while (!stop) tpool_for_with(view, UINT32_MAX, until_stopped, NULL, &(tpool_loop_config_t){.max_grain = 1});
 }
@@ -485,6 +505,7 @@ TEST_MAIN(TEST_WITH(the_highest_priority_starts_first, 0), TEST_WITH(the_highest
           TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 0), TEST_WITH(a_helper_leaves_a_loop_and_comes_back, 1),
           TEST_YIELDING(a_yield_lets_a_task_of_its_own_executor_in), TEST(a_suspended_owner_of_a_mutex_is_rescued),
           TEST(a_rescue_goes_round_the_suspended), TEST(a_rescue_goes_round_the_loops_of_one_view),
+          TEST_WITH(a_rescue_goes_on_to_a_returner, IN_LOOP),
           TEST(a_task_suspended_for_a_cousin_does_not_pass_its_urgent_sibling),
           TEST(a_fork_passes_older_ones_of_a_full_view),
           TEST_WITH(no_task_of_a_view_waits_behind_a_long_one, OTHER_WORKER_RUNS_DRY),
