@@ -115,7 +115,7 @@ void tp_notice_idle(struct pool *pool) {
 /* ---- A lane's event loop ---- */
 
 bool tp_event_loop_enter(struct pool *pool) {
-    bool enters = !load_relaxed(&pool->root.admission.closed) || !tp_pool_is_idle(pool);
+    bool enters = !load_relaxed(&pool->root.admission.closed) || (!pool->idle.drained && !tp_pool_is_idle(pool));
     if (enters) pool->idle.event_loop = ASLEEP_IN_EVENT_LOOP;
     return enters;
 }
