@@ -107,7 +107,7 @@ func (d dice) rank() []tpool.ViewOption {
 	if d.oneIn(2) {
 		return nil
 	}
-	reach, heaviest := pick(d, []int{1, 1, 1, 100}), pick(d, []int{4, 4, 4, 10000})
+	reach, heaviest := pick(d, []int{1, 1, 1, 100}), pick(d, []int{4, 4, 4, 100})
 	return []tpool.ViewOption{tpool.WithPriority(d.IntN(2*reach+1) - reach), tpool.WithWeight(1 + d.IntN(heaviest))}
 }
 
